@@ -1,0 +1,24 @@
+// Bench drives a server that has the reference app, and optionally a peer,
+// through the same scenarios, and reports the server's lead against its
+// targets.
+//
+// Usage:
+//
+//	go run ./bench [flags] [scenario ...]
+//
+// With no flags it builds and measures ./bench/app. The flags --server and
+// --peer each take a shell command line that starts a server, in which {addr},
+// {port} and {data} stand for a loopback address, its port and an empty folder.
+//
+// Each run of a scenario gets a fresh server, pinned to one core while the
+// generator has another. Figures are medians over the runs. A run fails if a
+// mutation or query fails, a watcher misses an update, or the data does not add
+// up afterwards. A failed run makes the exit status 1; a missed target does not.
+//
+// To profile a server, start it yourself on the first core, and attach:
+//
+//	taskset -c 0 ./app serve --addr 127.0.0.1:3210 --data data &
+//	go run ./bench --addr 127.0.0.1:3210 --pid $! --runs 1 --duration 20s hot
+//
+// Bench runs on Linux only.
+package main

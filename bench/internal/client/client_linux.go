@@ -1,0 +1,125 @@
+package client
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	"github.com/gobwas/ws"
+)
+
+// A Client is one connection. It may have one mutation, one subscription
+// request and one expected marker outstanding at a time. Callbacks must not
+// keep the bytes they are given.
+type Client struct {
+	socket   socket
+	received int
+	requests int
+
+	mutating  string
+	onMutated func(value []byte)
+	onAnswer  func(answer []byte)
+	marker    []byte
+	onMarker  func()
+}
+
+// Dial opens a connection, which can be used at once. It may serve the loop
+// meanwhile, so callbacks must not call it.
+func (l *Loop) Dial() *Client {
+	c := &Client{}
+	c.socket = socket{loop: l, onMessage: c.receive}
+	l.Until("connections to be accepted", func() bool { return l.handshakes < maxHandshakes })
+	if l.err == nil {
+		l.Fail(c.socket.dial())
+	}
+	return c
+}
+
+// Close drops the connection without a goodbye, as a lost network does.
+func (c *Client) Close() { c.socket.close() }
+
+// Received returns the bytes of message payload that have arrived so far.
+func (c *Client) Received() int { return c.received }
+
+// Connect asks for the most compact updates that the server has.
+func (c *Client) Connect() {
+	c.send(connect{Type: "Connect", SessionID: strconv.Itoa(c.socket.fd), SupportsQueryDiff: true, SupportsPatch: true})
+}
+
+// SetAuth sets the identity for later messages.
+func (c *Client) SetAuth(token string) {
+	c.send(setAuth{Type: "SetAuth", Token: token})
+}
+
+// Mutate runs a mutation, and calls done with its result as JSON.
+func (c *Client) Mutate(call Call, done func(value []byte)) {
+	c.requests++
+	c.mutating, c.onMutated = call.Path, done
+	c.send(mutation{Type: "Mutation", RequestID: strconv.Itoa(c.requests), Call: call})
+}
+
+// Subscribe adds queries, and calls done with the Transition that answers them.
+func (c *Client) Subscribe(queries []Query, done func(answer []byte)) {
+	c.onAnswer = done
+	c.send(modifyQuerySet{Type: "ModifyQuerySet", Add: queries})
+}
+
+// Expect calls done once, when a message that contains marker arrives.
+func (c *Client) Expect(marker []byte, done func()) {
+	c.marker, c.onMarker = marker, done
+}
+
+func (c *Client) send(message any) {
+	loop := c.socket.loop
+	if loop.err != nil {
+		return
+	}
+	payload, err := json.Marshal(message)
+	if err == nil {
+		err = c.socket.send(ws.OpText, payload)
+	}
+	loop.Fail(err)
+}
+
+// receive tells messages apart by searching them, since pushes have no fixed
+// form and answers are too large to decode while the clock runs.
+func (c *Client) receive(message []byte) error {
+	c.received += len(message)
+	if done := c.onMarker; done != nil && bytes.Contains(message, c.marker) {
+		c.onMarker = nil
+		done()
+	}
+	switch {
+	case c.onMutated != nil && bytes.Contains(message, []byte(`"MutationResponse"`)):
+		return c.mutated(message)
+	case c.onAnswer != nil && bytes.Contains(message, []byte(`"queryId"`)):
+		return c.answered(message)
+	}
+	return nil
+}
+
+func (c *Client) mutated(message []byte) error {
+	var response mutationResponse
+	if err := json.Unmarshal(message, &response); err != nil {
+		return fmt.Errorf("decode the response to %s: %w", c.mutating, err)
+	}
+	if !response.Success {
+		return fmt.Errorf("%s failed: %s", c.mutating, response.Error)
+	}
+	done := c.onMutated
+	c.onMutated = nil
+	done(response.Value)
+	return nil
+}
+
+func (c *Client) answered(message []byte) error {
+	// Without the leading quote the search starts on a rare byte, and is fast.
+	if i := bytes.Index(message, []byte(`QueryFailed"`)); i >= 0 {
+		return fmt.Errorf("a query failed: %.300s", message[i:])
+	}
+	done := c.onAnswer
+	c.onAnswer = nil
+	done(message)
+	return nil
+}

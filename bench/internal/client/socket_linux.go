@@ -1,0 +1,156 @@
+package client
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/gobwas/ws"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// The key only guards against caching proxies, so a constant will do.
+	upgradeRequest = "GET /api/sync HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n" +
+		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ZWRkeSBiZW5jaG1hcmtzIQ==\r\n\r\n"
+	maxUpgradeResponseBytes = 16 << 10
+)
+
+type socketState int
+
+const (
+	closed socketState = iota
+	connecting
+	upgrading
+	open
+)
+
+// A socket is the client's end of a WebSocket, driven by a Loop.
+type socket struct {
+	loop      *Loop
+	fd        int
+	state     socketState
+	response  []byte // the answer to the upgrade, so far
+	queued    []byte // frames sent before the upgrade ended
+	decoder   decoder
+	onMessage func([]byte) error
+}
+
+// dial starts to connect.
+func (s *socket) dial() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("open socket %d (see ulimit -n): %w", len(s.loop.sockets)+1, err)
+	}
+	s.fd, s.state = fd, connecting
+	s.loop.sockets[int32(fd)] = s
+	s.loop.handshakes++
+
+	addr := s.loop.addr
+	err = unix.Connect(fd, &unix.SockaddrInet4{Addr: addr.Addr().As4(), Port: int(addr.Port())})
+	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
+		return fmt.Errorf("connect: %w", err)
+	}
+	return errors.Join(
+		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
+		// Closing with a reset leaves no port in TIME_WAIT for later runs to miss.
+		unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}),
+		s.await(unix.EPOLL_CTL_ADD, unix.EPOLLOUT),
+	)
+}
+
+func (s *socket) await(op int, events uint32) error {
+	return unix.EpollCtl(s.loop.epoll, op, s.fd, &unix.EpollEvent{Events: events, Fd: int32(s.fd)})
+}
+
+func (s *socket) close() {
+	if s.state == closed {
+		return
+	}
+	if s.state != open {
+		s.loop.handshakes--
+	}
+	s.state = closed
+	delete(s.loop.sockets, int32(s.fd))
+	_ = unix.Close(s.fd)
+}
+
+// ready handles one event. It reads just once: polling is level-triggered, so
+// a second read would nearly always be a wasted system call.
+func (s *socket) ready() error {
+	if s.state == connecting {
+		s.state = upgrading
+		if err := s.write(fmt.Appendf(nil, upgradeRequest, s.loop.addr)); err != nil {
+			return err
+		}
+		return s.await(unix.EPOLL_CTL_MOD, unix.EPOLLIN)
+	}
+	n, err := unix.Read(s.fd, s.loop.buf)
+	switch {
+	case errors.Is(err, unix.EAGAIN):
+		return nil
+	case err != nil:
+		return fmt.Errorf("read from the server: %w", err)
+	case n == 0:
+		return errors.New("the server closed a connection")
+	case s.state == upgrading:
+		return s.upgrade(s.loop.buf[:n])
+	}
+	return s.decoder.feed(s.loop.buf[:n], s.handle)
+}
+
+// upgrade takes the next part of the server's HTTP response.
+func (s *socket) upgrade(data []byte) error {
+	s.response = append(s.response, data...)
+	head, frames, complete := bytes.Cut(s.response, []byte("\r\n\r\n"))
+	if !complete && len(head) < maxUpgradeResponseBytes {
+		return nil
+	}
+	if !complete || !bytes.HasPrefix(head, []byte("HTTP/1.1 101")) {
+		return fmt.Errorf("the server refused the WebSocket: %.200q", s.response)
+	}
+	queued := s.queued
+	s.state, s.response, s.queued = open, nil, nil
+	s.loop.handshakes--
+	if err := s.write(queued); err != nil {
+		return err
+	}
+	return s.decoder.feed(frames, s.handle)
+}
+
+func (s *socket) handle(op ws.OpCode, payload []byte) error {
+	switch op {
+	case ws.OpText:
+		return s.onMessage(payload)
+	case ws.OpPing:
+		return s.send(ws.OpPong, payload)
+	case ws.OpClose:
+		code, reason := ws.ParseCloseFrameData(payload)
+		return fmt.Errorf("the server closed a connection with code %d %q", code, reason)
+	default:
+		return nil
+	}
+}
+
+// send overwrites payload.
+func (s *socket) send(op ws.OpCode, payload []byte) error {
+	frame := encodeFrame(op, payload)
+	if s.state != open {
+		s.queued = append(s.queued, frame...)
+		return nil
+	}
+	return s.write(frame)
+}
+
+// write never has to wait: a client has one small request in flight, which
+// fits in the kernel's buffer.
+func (s *socket) write(data []byte) error {
+	n, err := unix.Write(s.fd, data)
+	if err != nil {
+		return fmt.Errorf("write to the server: %w", err)
+	}
+	if n < len(data) {
+		return fmt.Errorf("a request of %d bytes does not fit in the socket's buffer", len(data))
+	}
+	return nil
+}

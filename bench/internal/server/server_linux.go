@@ -1,0 +1,181 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	startTimeout = 30 * time.Second
+	logTailBytes = 2 << 10
+)
+
+// A Server is a running server. Whoever obtains one must stop it.
+type Server struct {
+	Addr netip.AddrPort
+	pid  int
+
+	// These are unset for a server that somebody else started.
+	dir    string
+	exited chan struct{}
+}
+
+// Attach returns a server that is already running on this machine.
+func Attach(ctx context.Context, addr string, pid int) (*Server, error) {
+	tcp, err := net.ResolveTCPAddr("tcp4", addr)
+	if err != nil {
+		return nil, err
+	}
+	if !tcp.IP.IsLoopback() {
+		return nil, fmt.Errorf("%s is not a loopback address", addr)
+	}
+	s := &Server{Addr: addrPort(tcp), pid: pid}
+	if _, err := s.CPU(); err != nil {
+		return nil, err
+	}
+	if err := s.health(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Start runs a shell command line with {addr}, {port} and {data} replaced by a
+// free loopback address, its port and an empty folder, and waits until the
+// server is healthy.
+func Start(ctx context.Context, command string, cores *Cores) (*Server, error) {
+	addr, err := freeAddr()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "eddy-bench-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Addr: addr, dir: dir}
+	if err = s.spawn(command, cores); err == nil {
+		err = s.awaitHealth(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(s.Explain(err), s.Stop())
+	}
+	return s, nil
+}
+
+func (s *Server) spawn(command string, cores *Cores) error {
+	data := filepath.Join(s.dir, "data")
+	if err := os.Mkdir(data, 0o700); err != nil {
+		return err
+	}
+	// A pipe would make the generator spend its core on the server's logging.
+	log, err := os.Create(s.logPath())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+
+	cmd := exec.Command("sh", "-c", strings.NewReplacer(
+		"{addr}", s.Addr.String(),
+		"{port}", strconv.Itoa(int(s.Addr.Port())),
+		"{data}", data,
+	).Replace(command))
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if err := cores.start(cmd); err != nil {
+		return err
+	}
+	s.pid, s.exited = cmd.Process.Pid, make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // Any exit before Stop is a failure, whatever its status.
+		close(s.exited)
+	}()
+	return nil
+}
+
+// Stop kills the server's process group and deletes its data. It leaves an
+// attached server alone.
+func (s *Server) Stop() error {
+	if s.exited != nil {
+		if err := syscall.Kill(-s.pid, syscall.SIGKILL); err != nil && !errors.Is(err, syscall.ESRCH) {
+			return fmt.Errorf("stop the server: %w", err)
+		}
+		<-s.exited
+	}
+	if s.dir == "" {
+		return nil
+	}
+	return os.RemoveAll(s.dir)
+}
+
+// Explain adds the end of the server's output to err, unless err is nil.
+func (s *Server) Explain(err error) error {
+	if err == nil || s.dir == "" {
+		return err
+	}
+	log, _ := os.ReadFile(s.logPath())
+	if len(log) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w\nthe server's last output:\n%s", err, log[max(0, len(log)-logTailBytes):])
+}
+
+func (s *Server) logPath() string { return filepath.Join(s.dir, "log") }
+
+func (s *Server) awaitHealth(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for {
+		err := s.health(ctx)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-s.exited:
+			return errors.New("the server exited before it was healthy")
+		case <-ctx.Done():
+			return fmt.Errorf("the server did not become healthy: %w", err)
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+func (s *Server) health(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.Addr.String()+"/api/health", http.NoBody)
+	if err != nil {
+		return err
+	}
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	if resp.StatusCode != http.StatusOK {
+		err = fmt.Errorf("/api/health answered %s", resp.Status)
+	}
+	return errors.Join(err, resp.Body.Close())
+}
+
+func freeAddr() (netip.AddrPort, error) {
+	l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	return addrPort(l.Addr().(*net.TCPAddr)), l.Close()
+}
+
+// addrPort undoes the IPv6 form in which package net may hold an IPv4 address.
+func addrPort(tcp *net.TCPAddr) netip.AddrPort {
+	return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), uint16(tcp.Port))
+}

@@ -1,0 +1,113 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/eddy/eddy/bench/internal/report"
+	"github.com/eddy/eddy/bench/internal/server"
+)
+
+const appPackage = "github.com/eddy/eddy/bench/app"
+
+type options struct {
+	server, peer string
+	addr         string
+	pid          int
+	runs         int
+	duration     time.Duration
+	json         bool
+}
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("bench: ")
+
+	var o options
+	flag.StringVar(&o.server, "server", "", "`command` that starts the server, with {addr}, {port} and {data} (default: build ./bench/app)")
+	flag.StringVar(&o.peer, "peer", "", "`command` that starts the peer to compare with")
+	flag.StringVar(&o.addr, "addr", "", "drive the server already running at `host:port`, instead of starting one")
+	flag.IntVar(&o.pid, "pid", 0, "process id of the server at --addr")
+	flag.IntVar(&o.runs, "runs", 3, "runs of each scenario to take the median of")
+	flag.DurationVar(&o.duration, "duration", 2*time.Second, "how long each measurement aims to last, after a warm-up")
+	flag.BoolVar(&o.json, "json", false, "print JSON instead of a table")
+	flag.Usage = func() {
+		fmt.Fprintf(os.Stderr, "usage: bench [flags] [scenario ...]\nscenarios: %s\n", scenarioNames())
+		flag.PrintDefaults()
+	}
+	flag.Parse()
+
+	if err := run(o, flag.Args()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (o options) validate() error {
+	switch {
+	case o.runs < 1:
+		return errors.New("--runs must be at least 1")
+	case o.duration <= 0 || o.duration > time.Minute:
+		return errors.New("--duration must be above 0 and at most 1m")
+	case (o.addr != "") != (o.pid > 0):
+		return errors.New("--addr and --pid go together")
+	case o.addr != "" && o.server != "":
+		return errors.New("give --server or --addr, not both")
+	}
+	return nil
+}
+
+func run(o options, names []string) error {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	chosen, err := chooseScenarios(names)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	if o.server == "" && o.addr == "" {
+		dir, err := os.MkdirTemp("", "eddy-bench-")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+		if o.server, err = buildApp(ctx, dir); err != nil {
+			return err
+		}
+	}
+	if server.TempIsVolatile() {
+		log.Printf("%s is in memory, so commits are not durable; set TMPDIR to a folder on a disk", os.TempDir())
+	}
+	cores, err := server.SplitCores()
+	if err != nil {
+		return err
+	}
+	rows, err := runner{o, cores}.compare(ctx, chosen)
+	write := report.WriteTable
+	if o.json {
+		write = report.WriteJSON
+	}
+	return errors.Join(err, write(os.Stdout, rows))
+}
+
+// buildApp compiles the reference app into dir and returns its command line.
+func buildApp(ctx context.Context, dir string) (string, error) {
+	binary := filepath.Join(dir, "app")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-o", binary, appPackage).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build the reference app: %w\n%s", err, out)
+	}
+	return fmt.Sprintf("exec '%s' serve --addr {addr} --data '{data}'", binary), nil
+}

@@ -1,0 +1,111 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/eddy/eddy/bench/internal/client"
+	"github.com/eddy/eddy/bench/internal/report"
+	"github.com/eddy/eddy/bench/internal/server"
+)
+
+// A runner takes scenarios through their runs on the server and the peer.
+type runner struct {
+	options
+	cores *server.Cores
+}
+
+// A side is one of the two servers, with its runs of one scenario.
+type side struct {
+	name    string
+	command string // empty for the server at --addr
+	runs    []report.Figures
+	failed  bool
+}
+
+// compare carries on after a failed run, so that one broken scenario does not
+// cost the figures of the others.
+func (r runner) compare(ctx context.Context, chosen []*scenario) ([]report.Row, error) {
+	var rows []report.Row
+	var errs []error
+	for _, sc := range chosen {
+		own, peer := &side{name: "server", command: r.server}, &side{name: "peer", command: r.peer}
+		sides := []*side{own}
+		if r.peer != "" && !sc.serverOnly {
+			sides = append(sides, peer)
+		}
+		// The sides take turns, so that a machine's drift falls on both.
+		for range r.runs {
+			for _, s := range sides {
+				errs = append(errs, r.record(ctx, sc, s))
+				if ctx.Err() != nil {
+					return rows, errors.New("interrupted")
+				}
+			}
+		}
+		for _, target := range sc.targets {
+			rows = append(rows, report.Judge(sc.name, target, own.runs, peer.runs))
+		}
+	}
+	return rows, errors.Join(errs...)
+}
+
+// record adds a run to s. One failure voids all its runs.
+func (r runner) record(ctx context.Context, sc *scenario, s *side) error {
+	if s.failed {
+		return nil
+	}
+	start := time.Now()
+	figures, err := r.measure(ctx, sc, s.command)
+	if err != nil {
+		s.runs, s.failed = nil, true
+		log.Printf("%s on the %s: failed", sc.name, s.name)
+		return fmt.Errorf("%s on the %s: %w", sc.name, s.name, err)
+	}
+	s.runs = append(s.runs, figures)
+	log.Printf("%s on the %s: run %d of %d took %.1fs", sc.name, s.name, len(s.runs), r.runs, time.Since(start).Seconds())
+	return nil
+}
+
+// measure makes one run of a scenario, and one of its baseline if it has one.
+func (r runner) measure(ctx context.Context, sc *scenario, command string) (report.Figures, error) {
+	figures, err := r.drive(ctx, sc.run, command)
+	if err != nil || sc.baseline == nil {
+		return figures, err
+	}
+	base, err := r.drive(ctx, sc.baseline, command)
+	if err != nil {
+		return nil, fmt.Errorf("baseline: %w", err)
+	}
+	for metric, v := range base {
+		figures[overBaseline(metric)] = figures[metric] / v
+	}
+	return figures, nil
+}
+
+// drive puts a workload on a fresh server.
+func (r runner) drive(ctx context.Context, work workload, command string) (_ report.Figures, err error) {
+	var srv *server.Server
+	if command == "" {
+		srv, err = server.Attach(ctx, r.addr, r.pid)
+	} else {
+		srv, err = server.Start(ctx, command, r.cores)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, srv.Stop()) }()
+
+	loop, err := client.NewLoop(ctx, srv.Addr)
+	if err != nil {
+		return nil, err
+	}
+	defer loop.Close()
+	figures := work(newTrial(loop, srv, r.duration))
+	return figures, srv.Explain(loop.Err())
+}
