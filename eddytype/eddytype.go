@@ -1,0 +1,54 @@
+// Package eddytype holds the types that an Eddy server and its Go clients both
+// name. It has no dependencies, so a package of row types can be shared by the
+// two sides. Package eddy has an alias for each.
+package eddytype
+
+import "reflect"
+
+// Doc holds the two columns that every row has. A row type embeds Doc of
+// itself. Eddy alone sets them, whatever a written value holds.
+type Doc[T any] struct {
+	ID ID[T] `json:"_id"`
+	// CreationTime is in Unix milliseconds, with a fraction. It rises strictly
+	// from one insert to the next, which need not be the order of their commits.
+	CreationTime float64 `json:"_creationTime"`
+}
+
+// ID names one row of type T. It cannot be guessed, and it names its table.
+// The empty ID names no row and travels as null.
+type ID[T any] string
+
+// RowType returns T, for code that inspects row types by reflection.
+func (ID[T]) RowType() reflect.Type { return reflect.TypeFor[T]() }
+
+// BigInt is an integer that keeps all 64 bits on the wire. Plain Go integers
+// travel as JSON numbers and must lie within ±2^53.
+type BigInt int64
+
+// None is the argument or result of a function that has none.
+type None struct{}
+
+// Cursor is an opaque position in one query's rows. The empty Cursor is the
+// start, and travels as null.
+type Cursor string
+
+// PageRequest asks for one page. Embed it in a query's arguments.
+type PageRequest struct {
+	// Cursor is the NextCursor of the page before.
+	Cursor Cursor `json:"cursor"`
+	// PageSize is how many rows the page starts with.
+	PageSize int `json:"pageSize"`
+	// MaxScan ends the page early once that many rows were examined, whether
+	// or not the filter kept them. Zero leaves only the database's own bound.
+	MaxScan int `json:"maxScan"`
+}
+
+// Page is one stretch of a query's rows. A subscribed page keeps the stretch
+// that it first covered, so it grows and shrinks but never overlaps the next.
+type Page[T any] struct {
+	Rows       []T    `json:"page"`
+	NextCursor Cursor `json:"nextCursor"`
+	HasMore    bool   `json:"hasMore"`
+	// ScanCapped reports that MaxScan ended the page before it was full.
+	ScanCapped bool `json:"scanCapped"`
+}

@@ -1,0 +1,162 @@
+package store
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/zeebo/xxh3"
+
+	"github.com/eddy/eddy/internal/value"
+)
+
+// formatVersion is the layout of keys, rows and catalog that this code writes.
+const formatVersion = 1
+
+// Every key begins with four bytes that number its index. Number 0 is the store's own.
+var (
+	catalogKey   = []byte(indexPrefix(0) + "catalog")
+	timestampKey = []byte(indexPrefix(0) + "timestamp")
+)
+
+func indexPrefix(number uint32) string { return string(binary.BigEndian.AppendUint32(nil, number)) }
+
+// catalog ties names to stored identities, so the order of declarations never
+// matters. A table that is no longer declared stays in it, with its rows.
+type catalog struct {
+	Format    int                      `json:"format"`
+	Secret    []byte                   `json:"secret"`
+	LastIndex uint32                   `json:"lastIndex"`
+	Tables    map[string]*catalogTable `json:"tables"`
+}
+
+type catalogTable struct {
+	Number uint32 `json:"number"`
+	// Fingerprint is that of the last type that all rows were found to fit.
+	Fingerprint uint64                  `json:"fingerprint,string"`
+	Indexes     map[string]catalogIndex `json:"indexes"`
+}
+
+type catalogIndex struct {
+	Number uint32 `json:"number"`
+	// Signature covers all that decides the index's keys.
+	Signature string `json:"signature"`
+}
+
+// loadCatalog binds the declared tables and returns the last commit's timestamp.
+// The new catalog is written last, so a failure or a crash changes nothing.
+func (s *Store) loadCatalog(defs []TableDef) (ts int64, err error) {
+	if ts, err = s.readCatalog(); err != nil {
+		return 0, err
+	}
+	// Entries under numbers that were never taken are from a build that did not finish.
+	if err := s.dropUnfinished(); err != nil {
+		return 0, err
+	}
+	base := s.snapshot(ts)
+	defer base.Release()
+	batch := s.db.NewBatch()
+	s.tables = make(map[string]*Table, len(defs))
+	for _, def := range defs {
+		if s.tables[def.Name], err = s.bind(def, base, batch); err != nil {
+			return 0, errors.Join(err, batch.Close())
+		}
+	}
+	text, err := json.Marshal(s.catalog)
+	if err != nil {
+		return 0, err
+	}
+	_ = batch.Set(catalogKey, text, nil)
+	_ = batch.Set(timestampKey, binary.BigEndian.AppendUint64(nil, uint64(ts)), nil)
+	return ts, commit(batch, pebble.Sync)
+}
+
+func (s *Store) readCatalog() (ts int64, err error) {
+	text, err := get(s.db, catalogKey)
+	if err != nil {
+		return 0, err
+	}
+	if text == "" {
+		s.catalog = catalog{Format: formatVersion, Secret: make([]byte, 32), Tables: map[string]*catalogTable{}}
+		rand.Read(s.catalog.Secret)
+		return time.Now().UnixMicro(), nil
+	}
+	if err := json.Unmarshal([]byte(text), &s.catalog); err != nil {
+		return 0, fmt.Errorf("reading the catalog: %w", err)
+	}
+	if s.catalog.Format != formatVersion {
+		return 0, fmt.Errorf("the data has format %d, and this version of Eddy reads format %d; upgrade Eddy", s.catalog.Format, formatVersion)
+	}
+	stamp, err := get(s.db, timestampKey)
+	if len(stamp) != 8 {
+		return 0, errors.Join(errors.New("the data has no timestamp"), err)
+	}
+	return int64(binary.BigEndian.Uint64([]byte(stamp))), nil
+}
+
+func (s *Store) dropUnfinished() error {
+	start, end := []byte(indexPrefix(s.catalog.LastIndex+1)), []byte(indexPrefix(math.MaxUint32))
+	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: end})
+	if err != nil {
+		return err
+	}
+	found := it.First()
+	if err := it.Close(); err != nil || !found {
+		return err
+	}
+	return s.db.DeleteRange(start, end, pebble.NoSync)
+}
+
+// bind gives a declared table its identity, checks its rows against a changed
+// type and builds its new indexes. The dropping of old ones goes into batch.
+func (s *Store) bind(def TableDef, base *Snapshot, batch *pebble.Batch) (*Table, error) {
+	entry := s.catalog.Tables[def.Name]
+	if entry == nil {
+		entry = &catalogTable{Number: value.TableNumber(def.Name)}
+		for name, other := range s.catalog.Tables {
+			if other.Number == entry.Number {
+				return nil, fmt.Errorf("the new table %q would have the same number in its ids as %q; give it another name", def.Name, name)
+			}
+		}
+		s.catalog.Tables[def.Name] = entry
+	}
+	t := &Table{Name: def.Name, Number: entry.Number, Type: def.Type, fingerprint: xxh3.HashString(def.Type.Signature()) | 1}
+	builtIn := []IndexDef{{Name: IndexByID, Columns: []value.Path{value.IDPath}}, {Name: IndexByCreation}}
+	old := entry.Indexes
+	entry.Indexes = map[string]catalogIndex{}
+	var unbuilt []*Index
+	for slot, def := range slices.Concat(builtIn, def.Indexes) {
+		index := &Index{IndexDef: def, Table: t, Slot: slot}
+		stored, found := old[def.Name]
+		if signature := index.signature(); !found || stored.Signature != signature {
+			s.catalog.LastIndex++
+			stored, unbuilt = catalogIndex{s.catalog.LastIndex, signature}, append(unbuilt, index)
+		}
+		index.Prefix, entry.Indexes[def.Name] = indexPrefix(stored.Number), stored
+		t.Indexes = append(t.Indexes, index)
+	}
+	for name, stored := range old {
+		if entry.Indexes[name] != stored {
+			_ = batch.DeleteRange([]byte(indexPrefix(stored.Number)), []byte(indexPrefix(stored.Number+1)), nil)
+		}
+	}
+	if len(unbuilt) == 0 && entry.Fingerprint == t.fingerprint {
+		return t, nil
+	}
+	entry.Fingerprint = t.fingerprint
+	return t, s.build(t, unbuilt, base)
+}
+
+func (x *Index) signature() string {
+	signature := fmt.Sprintf("unique=%t", x.Unique)
+	for _, column := range x.Columns {
+		signature += fmt.Sprintf(" %q:%s", column, x.Table.Type.ColumnSignature(column))
+	}
+	return signature
+}

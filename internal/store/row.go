@@ -1,0 +1,146 @@
+package store
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/eddy/eddy/internal/value"
+)
+
+// Row is one version of a row. The zero Row means that there is none.
+type Row struct {
+	// JSON is the row as today's type shows it, and as it is sent.
+	JSON value.JSON
+	// stored is the text on disk, where that is not the same.
+	stored value.JSON
+}
+
+// Exists reports whether there is a row.
+func (r Row) Exists() bool { return r.JSON != "" }
+
+// ID returns the row's id.
+func (r Row) ID() string {
+	id, _ := r.JSON.Get(value.IDPath).Text()
+	return id
+}
+
+// Change is one row's images before and after a write. It is immutable once
+// committed, but for the cache behind ChangedPaths.
+type Change struct {
+	Table         *Table
+	Before, After Row
+	// OldKeys and NewKeys are the images' keys by index slot, or nil with no image.
+	OldKeys, NewKeys []string
+
+	changed []value.Path
+}
+
+// NewChange returns the change from before to the row after, or to no row if
+// after is missing. Stored members that today's type does not name are kept.
+func (t *Table) NewChange(before Row, after value.JSON) *Change {
+	c := &Change{Table: t, Before: before, After: Row{JSON: after}}
+	if before.Exists() {
+		c.OldKeys = t.keys(before.JSON)
+	}
+	if after != "" {
+		c.NewKeys = t.keys(after)
+		if before.stored != "" {
+			if kept := t.Type.Carry(before.stored, before.JSON, after); kept != after {
+				c.After.stored = kept
+			}
+		}
+	}
+	return c
+}
+
+// Key returns the row's key in the index by id.
+func (c *Change) Key() string {
+	if c.NewKeys != nil {
+		return c.NewKeys[0]
+	}
+	return c.OldKeys[0]
+}
+
+// Size estimates the memory that the change holds.
+func (c *Change) Size() int { return 400 + len(c.Before.JSON) + len(c.After.JSON) }
+
+// ChangedPaths returns the columns that an update changed. It is for one
+// goroutine at a time.
+func (c *Change) ChangedPaths() []value.Path {
+	if c.changed == nil {
+		c.changed = value.ChangedPaths(c.Before.JSON, c.After.JSON)
+	}
+	return c.changed
+}
+
+// Collapse returns one net change for each row that a run of changes left
+// different, in the order in which the rows were first written.
+func Collapse(changes []*Change) []*Change {
+	if len(changes) == 1 && changes[0].Before.JSON != changes[0].After.JSON {
+		return changes
+	}
+	net, places := make([]*Change, 0, len(changes)), make(map[string]int, len(changes))
+	for _, c := range changes {
+		i, seen := places[c.Key()]
+		if !seen {
+			places[c.Key()], net = len(net), append(net, c)
+			continue
+		}
+		net[i] = &Change{Table: c.Table, Before: net[i].Before, OldKeys: net[i].OldKeys, After: c.After, NewKeys: c.NewKeys}
+	}
+	kept := net[:0]
+	for _, c := range net {
+		if c.Before.JSON != c.After.JSON {
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}
+
+// On disk a row is the fingerprint of the type that wrote it, then its JSON.
+// A fingerprint of zero matches no type.
+const fingerprintSize = 8
+
+// maxCovered is the largest row that its index entries repeat. Scans need not
+// look up such rows, and larger ones are not written once for each index.
+const maxCovered = 2048
+
+func (t *Table) appendRow(dst []byte, r Row) []byte {
+	fingerprint := t.fingerprint
+	if r.stored != "" {
+		fingerprint = 0
+	}
+	return append(binary.BigEndian.AppendUint64(dst, fingerprint), cmp.Or(r.stored, r.JSON)...)
+}
+
+// entry returns the value of the row's entry in index, given the row's encoding:
+// the row itself, or a zero fingerprint with nothing after it and then its key.
+func entry(index *Index, encoded []byte, rowKey string) []byte {
+	if index.IsByID() || len(encoded) <= maxCovered {
+		return encoded
+	}
+	return append(make([]byte, fingerprintSize+1), rowKey...)
+}
+
+// pointsTo returns the key of the row that an entry holds in place of the row.
+func pointsTo(entry string) (rowKey string, ok bool) {
+	return entry[fingerprintSize+1:], entry[fingerprintSize] == 0
+}
+
+func (t *Table) decodeRow(encoded string) (Row, error) {
+	stored := value.JSON(encoded[fingerprintSize:])
+	if binary.BigEndian.Uint64([]byte(encoded[:fingerprintSize])) == t.fingerprint {
+		return Row{JSON: stored}, nil
+	}
+	shown, err := t.Type.Conform(stored, value.Decoder{})
+	if err != nil {
+		return Row{}, fmt.Errorf("table %q, row %s does not fit %v: %w; to change a field's type, "+
+			"give the new field a new name, copy the values over in a mutation, and then drop the old field",
+			t.Name, Row{JSON: stored}.ID(), t.Type.Go, err)
+	}
+	if shown == stored {
+		return Row{JSON: stored}, nil
+	}
+	return Row{JSON: shown, stored: stored}, nil
+}

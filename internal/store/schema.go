@@ -1,0 +1,134 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/eddy/eddy/internal/value"
+)
+
+// TableDef declares a table to Open.
+type TableDef struct {
+	Name    string
+	Type    *value.Type
+	Indexes []IndexDef
+}
+
+// IndexDef declares an index.
+type IndexDef struct {
+	Name    string
+	Columns []value.Path
+	Unique  bool
+}
+
+// The names of the two indexes that every table has.
+const (
+	IndexByID       = "by_id"
+	IndexByCreation = "by_creation"
+)
+
+// Table is a declared table with its stored identity. It is immutable.
+type Table struct {
+	Name   string
+	Number uint32
+	Type   *value.Type
+	// Indexes begin with the index by id, which holds the rows, and the index by creation.
+	Indexes     []*Index
+	fingerprint uint64
+}
+
+// Index orders a table's rows. A row's key in it is Prefix, the keys of its
+// Columns and then, except in the index by id, of its _creationTime and _id.
+// Keys of different indexes never meet, so one key space serves them all.
+type Index struct {
+	IndexDef
+	Table  *Table
+	Prefix string
+	// Slot is the index's position in Table.Indexes.
+	Slot int
+}
+
+// ByID returns the index that holds the rows.
+func (t *Table) ByID() *Index { return t.Indexes[0] }
+
+// ByCreation returns the index in order of creation.
+func (t *Table) ByCreation() *Index { return t.Indexes[1] }
+
+// Index returns the index with that name, or nil.
+func (t *Table) Index(name string) *Index {
+	for _, index := range t.Indexes {
+		if index.Name == name {
+			return index
+		}
+	}
+	return nil
+}
+
+// RowKey returns the key of the row with that id in the index by id.
+func (t *Table) RowKey(id string) string {
+	return string(value.AppendStringKey(append(make([]byte, 0, 64), t.ByID().Prefix...), id))
+}
+
+// IsByID reports whether this is the index by id, which is read only by whole keys.
+func (x *Index) IsByID() bool { return x.Slot == 0 }
+
+func (x *Index) String() string { return fmt.Sprintf("%s.%s", x.Table.Name, x.Name) }
+
+// Order returns every column of the index's keys, the hidden ones too.
+func (x *Index) Order() []value.Path {
+	if x.IsByID() {
+		return x.Columns
+	}
+	return append(slices.Clip(x.Columns), value.CreationTimePath, value.IDPath)
+}
+
+// appendColumns appends the part of row's key that comes before the hidden ending.
+func (x *Index) appendColumns(dst []byte, row value.JSON) []byte {
+	dst = append(dst, x.Prefix...)
+	for _, column := range x.Columns {
+		dst = value.AppendKey(dst, row.Get(column))
+	}
+	return dst
+}
+
+// UniqueKey returns the start of the keys that may not exist beside row's. It
+// returns false if there is no such rule: as in SQL, nulls never collide.
+func (x *Index) UniqueKey(row value.JSON) (string, bool) {
+	isNull := func(column value.Path) bool { return row.Get(column).Kind() == value.KindNull }
+	if !x.Unique || slices.ContainsFunc(x.Columns, isNull) {
+		return "", false
+	}
+	return string(x.appendColumns(nil, row)), true
+}
+
+// keys returns row's key in each index, by slot.
+func (t *Table) keys(row value.JSON) []string {
+	ending := value.AppendKey(value.AppendKey(make([]byte, 0, 64), row.Get(value.CreationTimePath)), row.Get(value.IDPath))
+	buf, ends := make([]byte, 0, 256), make([]int, 0, 8)
+	for _, index := range t.Indexes {
+		if buf = index.appendColumns(buf, row); !index.IsByID() {
+			buf = append(buf, ending...)
+		}
+		ends = append(ends, len(buf))
+	}
+	keys, all, start := make([]string, len(ends)), string(buf), 0
+	for i, end := range ends {
+		keys[i], start = all[start:end], end
+	}
+	return keys
+}
+
+// Interval is the keys from Start up to, but without, End.
+type Interval struct{ Start, End string }
+
+// Under returns the interval of the keys that continue prefix with whole values.
+func Under(prefix string) Interval {
+	end := prefix + value.KeyEnd
+	return Interval{end[:len(prefix)], end}
+}
+
+// Contains reports whether key lies in the interval.
+func (iv Interval) Contains(key string) bool { return iv.Start <= key && key < iv.End }
+
+// Empty reports whether no key lies in the interval.
+func (iv Interval) Empty() bool { return iv.Start >= iv.End }

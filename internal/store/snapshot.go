@@ -1,0 +1,67 @@
+package store
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// Snapshot is the durable state at one timestamp. Goroutines may share it.
+// It stays readable until its last holder releases it.
+type Snapshot struct {
+	// TS is the timestamp of its last commit, in Unix microseconds.
+	TS      int64
+	store   *Store
+	pebble  *pebble.Snapshot
+	holders atomic.Int32
+}
+
+func (s *Store) snapshot(ts int64) *Snapshot {
+	s.mu.Lock()
+	s.snapshots++
+	s.mu.Unlock()
+	return (&Snapshot{TS: ts, store: s, pebble: s.db.NewSnapshot()}).Hold()
+}
+
+// Hold adds a holder. Only a holder may call it.
+func (s *Snapshot) Hold() *Snapshot {
+	s.holders.Add(1)
+	return s
+}
+
+// Release drops a holder.
+func (s *Snapshot) Release() {
+	if s.holders.Add(-1) > 0 {
+		return
+	}
+	store := s.store
+	store.mu.Lock()
+	defer store.mu.Unlock()
+	store.released = append(store.released, s.pebble)
+	if store.snapshots--; store.snapshots == 0 && store.idle != nil {
+		close(store.idle)
+	}
+}
+
+func (s *Store) closeReleased() {
+	s.mu.Lock()
+	released := s.released
+	s.released = nil
+	s.mu.Unlock()
+	for _, snapshot := range released {
+		_ = snapshot.Close() // it only unlinks the snapshot
+	}
+}
+
+// get returns the value under key, or "" if there is none.
+func get(r pebble.Reader, key []byte) (string, error) {
+	v, closer, err := r.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	text := string(v)
+	return text, closer.Close()
+}

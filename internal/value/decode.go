@@ -1,0 +1,255 @@
+package value
+
+import (
+	"encoding"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/eddy/eddy/eddytype"
+)
+
+// Decoder turns JSON into Go values. A missing member leaves its field zero; a
+// member of the wrong kind is an error. Decoded strings share the JSON's memory.
+type Decoder struct {
+	CheckID IDCheck
+	// Strict refuses members that the Go type does not name.
+	Strict bool
+}
+
+// Decode returns j as a T, ignoring members that T does not name.
+func Decode[T any](j JSON) (T, error) {
+	var v T
+	err := Decoder{}.Decode(j, &v)
+	return v, err
+}
+
+// Decode stores j in the zero value that pointer points to.
+func (d Decoder) Decode(j JSON, pointer any) error {
+	v := reflect.ValueOf(pointer).Elem()
+	t, err := TypeOf(v.Type())
+	if err != nil {
+		return err
+	}
+	return d.value(t, j.OrNull(), v, 0)
+}
+
+var errUnknownField = errors.New("no such field")
+
+func (d Decoder) value(t *Type, j JSON, v reflect.Value, depth int) error {
+	if depth > MaxDepth {
+		return ErrTooDeep
+	}
+	kind := j.Kind()
+	switch {
+	case t.Form == FormRaw:
+		v.SetString(string(j))
+		return nil
+	case t.Form == FormHole:
+		return d.value(t.Elem, j, v.Addr().Interface().(fillable).fill(), depth)
+	case kind == KindNull && t.Nullable():
+		return nil
+	case t.Form == FormNone && kind == KindObject:
+		return d.structure(t, j, v, depth)
+	case kind != t.Kind() && t.Kind() != KindAny:
+		return fmt.Errorf("want %v, got %v", t.Kind(), kind)
+	}
+	switch t.Form {
+	case FormBool:
+		v.SetBool(j[0] == 't')
+	case FormInt, FormUint, FormFloat, FormTime:
+		return decodeNumber(t, j, v)
+	case FormBigInt:
+		n, ok := j.BigInt()
+		if !ok {
+			return errors.New("a bigint must be 8 bytes in base64")
+		}
+		v.SetInt(n)
+	case FormString, FormID, FormCursor, FormText:
+		return d.text(t, j, v)
+	case FormBytes:
+		b, ok := j.payload(KindBytes)
+		if !ok {
+			return errors.New("bytes must be in base64")
+		}
+		v.SetBytes(b)
+	case FormSlice:
+		return d.slice(t, j, v, depth)
+	case FormMap:
+		return d.mapping(t, j, v, depth)
+	case FormStruct:
+		return d.structure(t, j, v, depth)
+	case FormPointer:
+		v.Set(reflect.New(t.Elem.Go))
+		return d.value(t.Elem, j, v.Elem(), depth)
+	case FormJSON, FormAny:
+		return d.dynamic(t, j, v, depth)
+	}
+	return nil
+}
+
+func decodeNumber(t *Type, j JSON, v reflect.Value) error {
+	f, ok := j.Float()
+	whole := f == math.Trunc(f) && math.Abs(f) < maxExact || strings.TrimPrefix(string(j), "-") == "9007199254740992"
+	switch {
+	case !ok:
+	case t.Form == FormFloat && !v.OverflowFloat(f):
+		v.SetFloat(f)
+		return nil
+	case t.Form == FormTime && math.Abs(f) <= maxExact:
+		v.Set(reflect.ValueOf(time.UnixMilli(int64(math.Floor(f))).UTC()))
+		return nil
+	case t.Form == FormInt && whole && !v.OverflowInt(int64(f)):
+		v.SetInt(int64(f))
+		return nil
+	case t.Form == FormUint && whole && f >= 0 && !v.OverflowUint(uint64(f)):
+		v.SetUint(uint64(f))
+		return nil
+	case t.Form != FormFloat && t.Form != FormTime && math.Abs(f) >= maxExact:
+		return errInexact
+	}
+	return fmt.Errorf("%.40s does not fit in %v", j, t.Go)
+}
+
+func (d Decoder) text(t *Type, j JSON, v reflect.Value) error {
+	s, ok := j.Text()
+	switch {
+	case !ok:
+		return errBrokenText
+	case t.Form == FormText:
+		return v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(s))
+	case t.Form == FormID && d.CheckID != nil:
+		if err := d.CheckID(t.RowType, s); err != nil {
+			return err
+		}
+	}
+	v.SetString(s)
+	return nil
+}
+
+func (d Decoder) slice(t *Type, j JSON, v reflect.Value, depth int) error {
+	if v.Kind() == reflect.Slice {
+		v.Set(reflect.MakeSlice(t.Go, 0, 0))
+	}
+	n := 0
+	for item := range j.Items() {
+		if v.Kind() == reflect.Slice {
+			v.Grow(1)
+			v.SetLen(n + 1)
+		}
+		if n < v.Len() {
+			if err := d.value(t.Elem, item, v.Index(n), depth+1); err != nil {
+				return within(strconv.Itoa(n), err)
+			}
+		}
+		n++
+	}
+	if n != v.Len() {
+		return fmt.Errorf("want %d items, got %d", v.Len(), n)
+	}
+	return nil
+}
+
+func (d Decoder) mapping(t *Type, j JSON, v reflect.Value, depth int) error {
+	v.Set(reflect.MakeMap(t.Go))
+	for written, member := range j.Members() {
+		name, ok := userName(written)
+		if !ok {
+			return within(written, errBrokenText)
+		}
+		elem := reflect.New(t.Elem.Go).Elem()
+		if err := d.value(t.Elem, member, elem, depth+1); err != nil {
+			return within(name, err)
+		}
+		v.SetMapIndex(reflect.ValueOf(name).Convert(t.Go.Key()), elem)
+	}
+	return nil
+}
+
+func (d Decoder) structure(t *Type, j JSON, v reflect.Value, depth int) error {
+	next := 0 // members mostly come in the order of the fields
+	for written, member := range j.Members() {
+		var f *Field
+		if next < len(t.Fields) && t.Fields[next].Name == written {
+			f = &t.Fields[next]
+			next++
+		} else if f = t.Field(written); f == nil {
+			name, _ := userName(written) // another encoder may escape it otherwise
+			f = t.Field(WrittenName(name))
+		}
+		if f == nil {
+			if d.Strict {
+				return within(written, errUnknownField)
+			}
+			continue
+		}
+		if err := d.value(f.Type, member, v.FieldByIndex(f.index), depth+1); err != nil {
+			return within(written, err)
+		}
+	}
+	return nil
+}
+
+// naturalTypes are the Go types that values of each kind have inside an any.
+var naturalTypes = [...]reflect.Type{
+	KindBool:   reflect.TypeFor[bool](),
+	KindNumber: reflect.TypeFor[float64](),
+	KindBigInt: reflect.TypeFor[eddytype.BigInt](),
+	KindString: reflect.TypeFor[string](),
+	KindBytes:  reflect.TypeFor[[]byte](),
+	KindArray:  reflect.TypeFor[[]any](),
+	KindObject: reflect.TypeFor[map[string]any](),
+}
+
+func (d Decoder) dynamic(t *Type, j JSON, v reflect.Value, depth int) error {
+	natural, err := TypeOf(naturalTypes[j.Kind()])
+	if err != nil {
+		return err
+	}
+	plain := reflect.New(natural.Go).Elem()
+	if err := d.value(natural, j, plain, depth); err != nil {
+		return err
+	}
+	if t.Form == FormAny {
+		v.Set(plain)
+		return nil
+	}
+	text, err := json.Marshal(plain.Interface())
+	if err != nil {
+		return err
+	}
+	return v.Addr().Interface().(json.Unmarshaler).UnmarshalJSON(text)
+}
+
+// plainJSON reads the output of a json.Marshaler, in which no key is a tag. It
+// refuses integers that a float64 would round.
+func plainJSON(text []byte) (any, error) {
+	var plain any
+	if err := json.Unmarshal(text, &plain); err != nil {
+		return nil, err
+	}
+	return plain, checkExact(JSON(strings.TrimSpace(string(text))))
+}
+
+func checkExact(j JSON) error {
+	for _, member := range j.Members() {
+		if err := checkExact(member); err != nil {
+			return err
+		}
+	}
+	for item := range j.Items() {
+		if err := checkExact(item); err != nil {
+			return err
+		}
+	}
+	n, err := strconv.ParseInt(string(j), 10, 64)
+	if (err == nil || errors.Is(err, strconv.ErrRange)) && (n > maxExact || n < -maxExact) {
+		return errInexact
+	}
+	return nil
+}

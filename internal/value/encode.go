@@ -1,0 +1,251 @@
+package value
+
+import (
+	"encoding"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+)
+
+// FieldError says which part of a value could not be encoded or decoded.
+type FieldError struct {
+	// Field is a dotted path with array positions, or empty for the whole value.
+	Field string
+	Err   error
+}
+
+func (e *FieldError) Error() string {
+	if e.Field == "" {
+		return e.Err.Error()
+	}
+	return fmt.Sprintf("field %.200q: %v", e.Field, e.Err)
+}
+
+func (e *FieldError) Unwrap() error { return e.Err }
+
+// within adds the enclosing member's name to the path in err.
+func within(name string, err error) error {
+	if inner, ok := errors.AsType[*FieldError](err); ok {
+		return &FieldError{Field: name + "." + inner.Field, Err: inner.Err}
+	}
+	return &FieldError{Field: name, Err: err}
+}
+
+// ErrTooDeep refuses a value that nests past MaxDepth, or that is a cycle.
+var ErrTooDeep = fmt.Errorf("nested more than %d levels deep; flatten the value", MaxDepth)
+
+var (
+	errBrokenText = errors.New("text is not valid UTF-8; use []byte for binary data")
+	errInexact    = errors.New("integer lies beyond ±2^53, where JSON numbers are not exact; use eddy.BigInt")
+	errHole       = errors.New("a view can only be returned from a query; use its Read method here")
+)
+
+// IDCheck vets an id against the row type that its field declares.
+type IDCheck func(rowType reflect.Type, id string) error
+
+// Encoder turns Go values into canonical JSON. Its zero value is ready to use.
+type Encoder struct {
+	CheckID IDCheck
+	// AllowHoles lets values hold holes, whose descriptions collect in Holes.
+	AllowHoles bool
+	Holes      []any
+
+	buf []byte
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// Encode returns the JSON of v with default settings.
+func Encode(v any) (JSON, error) { return new(Encoder).Encode(v) }
+
+// Encode returns the JSON of v.
+func (e *Encoder) Encode(v any) (JSON, error) {
+	buf := buffers.Get().(*[]byte)
+	defer buffers.Put(buf)
+	e.buf = (*buf)[:0]
+	err := e.dynamic(reflect.ValueOf(v), 0)
+	if *buf = e.buf; err != nil {
+		return "", err
+	}
+	return JSON(e.buf), nil
+}
+
+func (e *Encoder) dynamic(v reflect.Value, depth int) error {
+	if !v.IsValid() {
+		e.buf = append(e.buf, Null...)
+		return nil
+	}
+	t, err := TypeOf(v.Type())
+	if err != nil {
+		return err
+	}
+	return e.value(t, v, depth)
+}
+
+func (e *Encoder) value(t *Type, v reflect.Value, depth int) error {
+	if depth > MaxDepth {
+		return ErrTooDeep
+	}
+	if t.Form == FormNone || t.Form != FormJSON && t.Nullable() && v.IsZero() {
+		e.buf = append(e.buf, Null...)
+		return nil
+	}
+	switch t.Form {
+	case FormBool:
+		e.buf = strconv.AppendBool(e.buf, v.Bool())
+	case FormInt:
+		return e.integer(v.Int())
+	case FormUint:
+		return e.integer(int64(min(v.Uint(), maxExact+1)))
+	case FormTime:
+		at, _ := reflect.TypeAssert[time.Time](v)
+		return e.integer(at.UnixMilli())
+	case FormFloat:
+		e.buf = AppendNumber(e.buf, floatOf(v))
+	case FormBigInt:
+		e.buf = appendWord(e.buf, tagInteger, uint64(v.Int()))
+	case FormID:
+		if e.CheckID != nil {
+			if err := e.CheckID(t.RowType, v.String()); err != nil {
+				return err
+			}
+		}
+		return e.text(v.String())
+	case FormString, FormCursor:
+		return e.text(v.String())
+	case FormBytes:
+		e.buf = appendTagged(e.buf, tagBytes, v.Bytes())
+	case FormText, FormJSON:
+		return e.marshaled(t, v, depth)
+	case FormSlice:
+		return e.slice(t, v, depth)
+	case FormMap:
+		return e.mapping(t, v, depth)
+	case FormStruct:
+		return e.structure(t, v, depth)
+	case FormPointer:
+		if t.Elem.Form == FormAny {
+			depth++ // or an interface that points to itself would never end
+		}
+		return e.value(t.Elem, v.Elem(), depth)
+	case FormHole:
+		return e.hole(t, v, depth)
+	case FormRaw:
+		e.buf = append(e.buf, v.String()...)
+	case FormAny:
+		return e.dynamic(v.Elem(), depth)
+	}
+	return nil
+}
+
+// floatOf widens a float32 to the decimal that it prints as, so that 0.1 stays 0.1.
+func floatOf(v reflect.Value) float64 {
+	if v.Kind() == reflect.Float64 {
+		return v.Float()
+	}
+	f, _ := strconv.ParseFloat(strconv.FormatFloat(v.Float(), 'g', -1, 32), 64)
+	return f
+}
+
+func (e *Encoder) integer(n int64) error {
+	if n > maxExact || n < -maxExact {
+		return errInexact
+	}
+	e.buf = strconv.AppendInt(e.buf, n, 10)
+	return nil
+}
+
+func (e *Encoder) text(s string) error {
+	if !utf8.ValidString(s) {
+		return errBrokenText
+	}
+	e.buf = AppendString(e.buf, s)
+	return nil
+}
+
+func (e *Encoder) marshaled(t *Type, v reflect.Value, depth int) error {
+	pointer := reflect.New(t.Go) // the methods may have pointer receivers
+	pointer.Elem().Set(v)
+	if t.Form == FormText {
+		text, err := pointer.Interface().(encoding.TextMarshaler).MarshalText()
+		if err != nil {
+			return err
+		}
+		return e.text(string(text))
+	}
+	text, err := pointer.Interface().(json.Marshaler).MarshalJSON()
+	if err != nil {
+		return err
+	}
+	plain, err := plainJSON(text)
+	if err != nil {
+		return err
+	}
+	return e.dynamic(reflect.ValueOf(plain), depth)
+}
+
+func (e *Encoder) slice(t *Type, v reflect.Value, depth int) error {
+	e.buf = append(e.buf, '[')
+	for i := range v.Len() {
+		e.buf = Comma(e.buf)
+		if err := e.value(t.Elem, v.Index(i), depth+1); err != nil {
+			return within(strconv.Itoa(i), err)
+		}
+	}
+	e.buf = append(e.buf, ']')
+	return nil
+}
+
+func (e *Encoder) mapping(t *Type, v reflect.Value, depth int) error {
+	keys := v.MapKeys()
+	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+	e.buf = append(e.buf, '{')
+	for _, key := range keys {
+		if !utf8.ValidString(key.String()) {
+			return within(key.String(), errBrokenText)
+		}
+		e.buf = AppendName(e.buf, WrittenName(key.String()))
+		if err := e.value(t.Elem, v.MapIndex(key), depth+1); err != nil {
+			return within(key.String(), err)
+		}
+	}
+	e.buf = append(e.buf, '}')
+	return nil
+}
+
+func (e *Encoder) structure(t *Type, v reflect.Value, depth int) error {
+	e.buf = append(e.buf, '{')
+	for i := range t.Fields {
+		f := &t.Fields[i]
+		member := v.FieldByIndex(f.index)
+		if f.OmitNil && member.IsZero() {
+			continue
+		}
+		e.buf = AppendName(e.buf, f.Name)
+		if err := e.value(f.Type, member, depth+1); err != nil {
+			return within(f.Name, err)
+		}
+	}
+	e.buf = append(e.buf, '}')
+	return nil
+}
+
+func (e *Encoder) hole(t *Type, v reflect.Value, depth int) error {
+	description, filled := v.Interface().(hole).content()
+	if description == nil {
+		return e.value(t.Elem, filled, depth)
+	}
+	if !e.AllowHoles {
+		return errHole
+	}
+	e.buf = append(strconv.AppendInt(append(e.buf, HoleMark...), int64(len(e.Holes)), 10), '}')
+	e.Holes = append(e.Holes, description)
+	return nil
+}

@@ -1,0 +1,225 @@
+package wire
+
+import (
+	"slices"
+	"sort"
+	"strconv"
+
+	"github.com/eddy/eddy/internal/ordered"
+	"github.com/eddy/eddy/internal/result"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// makePatch returns the operations that turn before into after, each led by a
+// comma, or nothing if the two are equal. An operation is one of:
+//
+//	[path]                       remove a member
+//	[path, value]                set a member, an item or the whole result
+//	[path, at, remove, [items]]  splice an array
+func makePatch(before, after result.Node) []byte {
+	p := patcher{path: append(make([]byte, 0, 64), '[')}
+	p.diff(before, after)
+	return p.ops
+}
+
+type patcher struct {
+	ops  []byte
+	path []byte // an array that is still open
+}
+
+// same is a quick test that may miss equal nodes.
+func same(a, b result.Node) bool {
+	x, _ := a.(*result.Text)
+	y, _ := b.(*result.Text)
+	return a == b || x != nil && y != nil && x.JSON == y.JSON
+}
+
+func (p *patcher) diff(before, after result.Node) {
+	if same(before, after) {
+		return
+	}
+	start := len(p.ops)
+	if !p.descend(before, after) || len(p.ops)-start > after.Size()+len(p.path)+len(",[],]") {
+		p.ops = p.ops[:start]
+		p.set(after)
+	}
+}
+
+// descend patches inside two containers of one kind, or reports that they are not.
+func (p *patcher) descend(before, after result.Node) bool {
+	if a, ok := before.(*result.List); ok {
+		if b, ok := after.(*result.List); ok {
+			p.lists(a, b)
+			return true
+		}
+	}
+	if a, b := result.AsObject(before), result.AsObject(after); a != nil && b != nil {
+		p.objects(a, b)
+		return true
+	}
+	if a, b := result.AsArray(before), result.AsArray(after); a != nil && b != nil {
+		p.arrays(a.Items, b.Items)
+		return true
+	}
+	return false
+}
+
+func (p *patcher) open() { p.ops = append(append(append(p.ops, ",["...), p.path...), ']') }
+
+func (p *patcher) set(n result.Node) {
+	p.open()
+	p.ops = append(n.AppendJSON(append(p.ops, ',')), ']')
+}
+
+func (p *patcher) splice(at, remove int, items []result.Node) {
+	if remove == 0 && len(items) == 0 {
+		return
+	}
+	p.open()
+	p.ops = strconv.AppendInt(append(p.ops, ','), int64(at), 10)
+	p.ops = strconv.AppendInt(append(p.ops, ','), int64(remove), 10)
+	p.ops = append((&result.Array{Items: items}).AppendJSON(append(p.ops, ',')), ']')
+}
+
+func (p *patcher) item(at int, before, after result.Node) {
+	parent := len(p.path)
+	p.path = strconv.AppendInt(value.Comma(p.path), int64(at), 10)
+	p.diff(before, after)
+	p.path = p.path[:parent]
+}
+
+// member takes nil for the side that lacks the member.
+func (p *patcher) member(name string, before, after result.Node) {
+	parent := len(p.path)
+	p.path = append(append(append(value.Comma(p.path), '"'), name...), '"')
+	switch {
+	case after == nil:
+		p.open()
+		p.ops = append(p.ops, ']')
+	case before == nil:
+		p.set(after)
+	default:
+		p.diff(before, after)
+	}
+	p.path = p.path[:parent]
+}
+
+func (p *patcher) objects(a, b *result.Object) {
+	if slices.Equal(a.Names, b.Names) {
+		for i, name := range a.Names {
+			p.member(name, a.Values[i], b.Values[i])
+		}
+		return
+	}
+	gone := make(map[string]result.Node, len(a.Names))
+	for i, name := range a.Names {
+		gone[name] = a.Values[i]
+	}
+	for i, name := range b.Names {
+		p.member(name, gone[name], b.Values[i])
+		delete(gone, name)
+	}
+	for _, name := range a.Names {
+		if old := gone[name]; old != nil {
+			p.member(name, old, nil)
+		}
+	}
+}
+
+func (p *patcher) lists(a, b *result.List) {
+	var at, remove int // a splice that is still growing
+	var items []result.Node
+	for c := range ordered.Diff(a.Rows, b.Rows) {
+		edit := c.Before != nil && c.After != nil
+		if edit || c.At != at+len(items) {
+			p.splice(at, remove, items)
+			at, remove, items = c.At, 0, items[:0]
+		}
+		switch {
+		case edit:
+			p.item(c.At, c.Before, c.After)
+		case c.After == nil:
+			remove++
+		default:
+			items = append(items, c.After)
+		}
+	}
+	p.splice(at, remove, items)
+}
+
+// arrays keeps as many items in place as it can, so that a moved item costs
+// its own bytes and not those of all that it passed.
+func (p *patcher) arrays(a, b []result.Node) {
+	at := 0
+	for len(a) > 0 && len(b) > 0 && same(a[0], b[0]) {
+		a, b, at = a[1:], b[1:], at+1
+	}
+	for len(a) > 0 && len(b) > 0 && same(a[len(a)-1], b[len(b)-1]) {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	var done match
+	for _, m := range keptItems(a, b) {
+		p.replace(at+done.after, a[done.before:m.before], b[done.after:m.after])
+		p.item(at+m.after, a[m.before], b[m.after])
+		done = match{m.before + 1, m.after + 1}
+	}
+	p.replace(at+done.after, a[done.before:], b[done.after:])
+}
+
+func (p *patcher) replace(at int, a, b []result.Node) {
+	if len(a) != len(b) {
+		p.splice(at, len(a), b)
+		return
+	}
+	for i := range a {
+		p.item(at+i, a[i], b[i])
+	}
+}
+
+// match is one item's position in each of two arrays.
+type match struct{ before, after int }
+
+// keptItems pairs items by id, or by value where they have none, and returns
+// the longest run of pairs that is in order on both sides.
+func keptItems(a, b []result.Node) []match {
+	identity := func(n result.Node) uint64 {
+		if id := result.ID(n); id != "" {
+			n = result.NewText(id)
+		}
+		return n.Hash()
+	}
+	places := make(map[uint64][]int, len(a))
+	for i, item := range a {
+		key := identity(item)
+		places[key] = append(places[key], i)
+	}
+	type link struct {
+		match
+		previous *link
+	}
+	var tails []*link // tails[n] ends the best run of n+1 pairs so far
+	for j, item := range b {
+		key := identity(item)
+		if len(places[key]) == 0 {
+			continue
+		}
+		l := &link{match: match{places[key][0], j}}
+		places[key] = places[key][1:]
+		n := sort.Search(len(tails), func(n int) bool { return tails[n].before > l.before })
+		if n > 0 {
+			l.previous = tails[n-1]
+		}
+		if n == len(tails) {
+			tails = append(tails, nil)
+		}
+		tails[n] = l
+	}
+	run := make([]match, len(tails))
+	for n := len(tails) - 1; n >= 0; n-- {
+		run[n] = tails[n].match
+		if n > 0 {
+			tails[n-1] = tails[n].previous
+		}
+	}
+	return run
+}
