@@ -1,0 +1,13 @@
+export type { Action, ArgsOf, Doc, Id, Mutation, None, Page, PageRequest, Query, ResultOf } from "./api.js";
+export { action, mutation, query } from "./api.js";
+export type { Auth } from "./auth.js";
+export { type ClientOptions, type ConnectionState, EddyClient } from "./client.js";
+export { EddyError } from "./error.js";
+export { mintId } from "./id.js";
+export type { LocalResults, OptimisticUpdate } from "./optimistic.js";
+export type { PagesState, PagesStore } from "./pages.js";
+export type { OfflineStorage } from "./storage.js";
+export type { QueryState, Store } from "./store.js";
+export { serverSentEvents } from "./transport/sse.js";
+export type { Transport } from "./transport/transport.js";
+export { webSocket } from "./transport/websocket.js";

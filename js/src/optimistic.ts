@@ -1,0 +1,48 @@
+import type { ArgsOf, Mutation, Query, ResultOf } from "./api.js";
+import { type Call, callOf, keyOf } from "./protocol/messages.js";
+import { decode } from "./protocol/value.js";
+import type { QueryState, Report } from "./store.js";
+
+/** The results that the client holds, as earlier optimistic updates have left them. */
+export interface LocalResults {
+  get<Q extends Query>(query: Q, args: ArgsOf<Q>): ResultOf<Q> | undefined;
+  /** Replaces each loaded result of the query, whatever its arguments, with what `change` returns. */
+  update<Q extends Query>(query: Q, change: (result: ResultOf<Q>, args: ArgsOf<Q>) => ResultOf<Q>): void;
+}
+
+/** Predicts a mutation's effect. It runs again over each new result, so it must be pure. */
+export type OptimisticUpdate<M extends Mutation = Mutation> = (local: LocalResults, args: ArgsOf<M>) => void;
+
+export interface Layer {
+  readonly call: Call;
+  readonly update: OptimisticUpdate;
+}
+
+/** Returns, by key, the results that the layers replace. A layer that throws has no effect. */
+export function applyLayers(
+  layers: Layer[],
+  results: ReadonlyMap<string, { call: Call; base: QueryState<unknown> }>,
+  report: Report,
+): Map<string, unknown> {
+  let overlay = new Map<string, unknown>();
+  for (const layer of layers) {
+    const next = new Map(overlay);
+    const read = (key: string) => (next.has(key) ? next.get(key) : results.get(key)?.base.data);
+    const local: LocalResults = {
+      get: (query, args) => read(keyOf(callOf(query, args))),
+      update(query, change) {
+        for (const [key, { call, base }] of results) {
+          if (call.udfPath !== query.name || base.status !== "ready") continue;
+          next.set(key, change(read(key), decode(call.args) as object));
+        }
+      },
+    };
+    try {
+      layer.update(local, decode(layer.call.args) as object);
+      overlay = next;
+    } catch (error) {
+      report(error);
+    }
+  }
+  return overlay;
+}

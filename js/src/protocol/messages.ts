@@ -1,0 +1,99 @@
+// The messages of docs/protocol.md that this client sends and understands.
+
+import { EddyError } from "../error.js";
+import { decode, encode, type Json } from "./value.js";
+
+/** A function's name and its encoded arguments. */
+export interface Call {
+  readonly udfPath: string;
+  readonly args: Json;
+}
+
+export const callOf = (fn: { name: string }, args: unknown = {}): Call => ({ udfPath: fn.name, args: encode(args) });
+
+/** Equal calls have equal keys, and share one subscription. */
+export const keyOf = (call: Call): string => JSON.stringify([call.udfPath, call.args]);
+
+export interface Failure {
+  error: string;
+  code?: string;
+  data?: Json;
+}
+
+export const errorOf = ({ code = "ERROR", error, data }: Failure): EddyError =>
+  new EddyError(code, error, data === undefined ? undefined : decode(data));
+
+export interface Add extends Call {
+  queryId: number;
+  resultHash?: string;
+  pin?: string;
+}
+
+export type ClientMessage =
+  | { type: "Connect"; supportsQueryDiff: true; supportsPatch: true }
+  | { type: "SetAuth"; token: string }
+  | { type: "ModifyQuerySet"; add: Add[]; remove: number[] }
+  | ({ type: "Mutation"; requestId: string; clientId: string; seq: number; ackedThrough?: number } & Call)
+  | ({ type: "Action"; requestId: string } & Call)
+  | { type: "Listen"; topics: string[] }
+  | { type: "EphemeralPublish"; topic: string; event: Json };
+
+export type Path = (string | number)[];
+export type Operation = [Path] | [Path, value: Json] | [Path, at: number, remove: number, items: Json[]];
+
+export type Reset =
+  true | { mode: "byid" | "range" | "page"; orderDir?: "asc" | "desc"; [pageField: string]: Json | undefined };
+
+export interface RowDiff {
+  reset?: Reset;
+  changes: (
+    | { t: "add" | "edit"; key: string; row: Json; ts: number; orderKey?: string }
+    | { t: "remove"; key: string }
+  )[];
+  checksum: string;
+}
+
+export type Modification = { queryId: number; hash?: string; pin?: string } & (
+  | { type: "QueryUpdated"; value: Json }
+  | { type: "QueryPatched"; ops: Operation[]; hash: string }
+  | ({ type: "QueryDiff" } & RowDiff)
+  | ({ type: "QueryFailed" } & Failure)
+  | { type: "QueryUnchanged" }
+  | { type: "QueryRemoved" }
+);
+
+export interface Version {
+  querySet: number;
+  ts: number;
+}
+
+export interface Transition {
+  type: "Transition";
+  n?: number;
+  startVersion: Version;
+  endVersion: Version;
+  modifications: Modification[];
+}
+
+export interface Push {
+  type: "Push";
+  n: number;
+  dt: number;
+  q: [queryId: number, hash: string, ...ops: Operation[]][];
+}
+
+export type Response = { requestId: string } & (
+  | { success: true; value?: Json; ts?: number }
+  | ({ success: false } & Failure)
+);
+
+export type ServerMessage =
+  | Transition
+  | Push
+  | ({ type: "MutationResponse" } & Response)
+  | ({ type: "ActionResponse" } & Response)
+  | { type: "AuthAck"; subject: string | null }
+  | ({ type: "AuthError" } & Failure)
+  | { type: "Broadcast"; topic: string; event: Json; sender?: string | null }
+  | { type: "FatalError"; message: string }
+  | { type: "Ping" };

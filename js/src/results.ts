@@ -1,0 +1,103 @@
+import { applyLayers, type Layer } from "./optimistic.js";
+import type { Call } from "./protocol/messages.js";
+import { share } from "./protocol/share.js";
+import { Listeners, LOADING, type QueryState, type Report } from "./store.js";
+
+interface Entry {
+  readonly call: Call;
+  readonly listeners: Listeners;
+  /** The server's answer, and that answer under the layers. */
+  base: QueryState<unknown>;
+  shown: QueryState<unknown>;
+  expiry?: ReturnType<typeof setTimeout>;
+}
+
+export interface ResultEvents {
+  opened(key: string, call: Call): void;
+  expired(key: string): void;
+  error: Report;
+}
+
+/** What the application sees of each subscription, and who is listening. */
+export class Results {
+  readonly #entries = new Map<string, Entry>();
+  readonly #keepWarmMs: number;
+  readonly #events: ResultEvents;
+  /** Entries whose base has changed since `show`, or that a layer covered then. */
+  #dirty = new Set<string>();
+  #rebased = false;
+  #layers: Layer[] = [];
+
+  constructor(keepWarmMs: number, events: ResultEvents) {
+    this.#keepWarmMs = keepWarmMs;
+    this.#events = events;
+  }
+
+  get(key: string): QueryState<unknown> {
+    return this.#entries.get(key)?.shown ?? LOADING;
+  }
+
+  subscribe(key: string, call: Call, listener: () => void): () => void {
+    const entry = this.#entries.get(key) ?? this.#open(key, call);
+    clearTimeout(entry.expiry);
+    return entry.listeners.add(listener, () => {
+      if (this.#entries.get(key) !== entry) return;
+      entry.expiry = setTimeout(() => {
+        this.#entries.delete(key);
+        this.#events.expired(key);
+      }, this.#keepWarmMs);
+    });
+  }
+
+  #open(key: string, call: Call): Entry {
+    const entry = { call, listeners: new Listeners(this.#events.error), base: LOADING, shown: LOADING };
+    this.#entries.set(key, entry);
+    this.#events.opened(key, call);
+    return entry;
+  }
+
+  /** Takes an answer, which is seen after the next `show`. */
+  set(key: string, base: QueryState<unknown>): void {
+    const entry = this.#entries.get(key);
+    if (!entry) return;
+    entry.base = base;
+    this.#dirty.add(key);
+    this.#rebased = true;
+  }
+
+  /** Forgets every answer, and opens every subscription again. */
+  reset(): void {
+    for (const [key, { call }] of this.#entries) {
+      this.set(key, LOADING);
+      this.#events.opened(key, call);
+    }
+  }
+
+  /** Lays the layers over the answers. Every result changes before any listener hears of it. */
+  show(layers: Layer[]): void {
+    const sameLayers =
+      layers.length === this.#layers.length &&
+      layers.every(({ call, update }, i) => call === this.#layers[i]?.call && update === this.#layers[i].update);
+    if (sameLayers && !this.#rebased) return;
+
+    const overlay = applyLayers(layers, this.#entries, this.#events.error);
+    const changed: Entry[] = [];
+    for (const key of new Set([...this.#dirty, ...overlay.keys()])) {
+      const entry = this.#entries.get(key);
+      if (!entry) continue;
+      const next: QueryState<unknown> = overlay.has(key) ? { status: "ready", data: overlay.get(key) } : entry.base;
+      const shown = share(entry.shown, next);
+      if (shown !== entry.shown) changed.push(entry);
+      entry.shown = shown;
+    }
+    this.#dirty = new Set(overlay.keys());
+    this.#rebased = false;
+    this.#layers = layers;
+    for (const entry of changed) entry.listeners.call();
+  }
+
+  close(): void {
+    for (const entry of this.#entries.values()) clearTimeout(entry.expiry);
+    this.#entries.clear();
+  }
+}

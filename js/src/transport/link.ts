@@ -1,0 +1,125 @@
+import type { Report } from "../store.js";
+import type { Connection, Transport } from "./transport.js";
+
+const OPEN_TIMEOUT_MS = 10_000;
+/** The server pings every 30 s, so this is two missed pings and some slack. */
+const SILENCE_MS = 75_000;
+/** A connection that ends sooner counts as a failed attempt. */
+const STEADY_MS = 5_000;
+
+/** The jitter keeps clients from returning all at once after a restart. */
+export const backoffMs = (attempt: number): number => Math.min(30_000, 300 * 2 ** attempt) * (0.5 + Math.random() / 2);
+
+export interface LinkEvents<Ticket> {
+  /** Runs before each attempt, and fails it by rejecting. What it returns goes to `open`. */
+  prepare(): Promise<Ticket>;
+  open(ticket: Ticket): void;
+  /** Drops the connection by throwing. */
+  message(text: string): void;
+  down(): void;
+  error: Report;
+}
+
+/** Keeps one connection up: it tries each transport in turn, backs off, and notices silence. */
+export class Link<Ticket> {
+  readonly #url: string;
+  readonly #transports: Transport[];
+  readonly #events: LinkEvents<Ticket>;
+  #connection?: Connection;
+  #timer?: ReturnType<typeof setTimeout>;
+  /** Rises whenever a connection or attempt is given up, so that its late events are ignored. */
+  #epoch = 0;
+  #failures = 0;
+  #openedAt?: number;
+
+  constructor(url: string, transports: Transport[], events: LinkEvents<Ticket>) {
+    this.#url = url;
+    this.#transports = transports;
+    this.#events = events;
+    globalThis.addEventListener?.("online", this.#online);
+    globalThis.addEventListener?.("offline", this.drop);
+    void this.#attempt();
+  }
+
+  send(text: string): void {
+    this.#connection?.send(text);
+  }
+
+  /** Gives up the connection, and makes another after a pause. */
+  readonly drop = (): void => {
+    if (this.#openedAt !== undefined && Date.now() - this.#openedAt >= STEADY_MS) this.#failures = 0;
+    this.#release();
+    this.#after(backoffMs(this.#failures++), () => this.#attempt());
+    this.#events.down();
+  };
+
+  close(): void {
+    globalThis.removeEventListener?.("online", this.#online);
+    globalThis.removeEventListener?.("offline", this.drop);
+    this.#release();
+  }
+
+  readonly #online = (): void => {
+    if (this.#openedAt === undefined) void this.#attempt();
+  };
+
+  async #attempt(): Promise<void> {
+    const epoch = this.#release();
+    this.#after(SILENCE_MS, this.drop);
+    try {
+      const ticket = await this.#events.prepare();
+      if (epoch === this.#epoch) this.#dial(0, ticket);
+    } catch (error) {
+      if (epoch === this.#epoch) this.#fail(error);
+    }
+  }
+
+  #dial(index: number, ticket: Ticket): void {
+    const epoch = this.#release();
+    const transport = this.#transports[index];
+    if (!transport) {
+      this.drop();
+      return;
+    }
+    const ended = () => (this.#openedAt === undefined ? this.#dial(index + 1, ticket) : this.drop());
+    const heard = (handle: () => void) => {
+      if (epoch !== this.#epoch) return;
+      this.#openedAt ??= Date.now();
+      this.#after(SILENCE_MS, this.drop);
+      try {
+        handle();
+      } catch (error) {
+        this.#fail(error);
+      }
+    };
+    this.#after(OPEN_TIMEOUT_MS, ended);
+    try {
+      this.#connection = transport(this.#url, {
+        open: () => heard(() => this.#events.open(ticket)),
+        message: (text) => heard(() => this.#events.message(text)),
+        close: () => epoch === this.#epoch && ended(),
+      });
+    } catch (error) {
+      ended();
+      this.#events.error(error);
+    }
+  }
+
+  #fail(error: unknown): void {
+    this.drop();
+    this.#events.error(error);
+  }
+
+  #after(ms: number, run: () => void): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(run, ms);
+  }
+
+  #release(): number {
+    this.#epoch++;
+    clearTimeout(this.#timer);
+    this.#connection?.close();
+    this.#connection = this.#openedAt = undefined;
+    return this.#epoch;
+  }
+}

@@ -1,0 +1,68 @@
+import type { Transport } from "./transport.js";
+
+/** A request grows past this many characters only for a single message. */
+const BATCH_LENGTH = 256 * 1024;
+
+/** Receives by server-sent events and sends by POST, for networks that do not pass WebSockets. */
+export function serverSentEvents(): Transport {
+  return (url, events) => {
+    const abort = new AbortController();
+    const { signal } = abort;
+    const queue: string[] = [];
+    const postUrl = new URL(url);
+    let posting = false;
+
+    async function receive() {
+      const response = await fetch(url, { headers: { accept: "text/event-stream" }, signal });
+      if (!response.ok || !response.body) return;
+      for await (const { name, data } of readEvents(response.body)) {
+        if (name === "message") events.message(data);
+        if (name !== "open") continue;
+        postUrl.pathname += `/${JSON.parse(data).connection}`;
+        events.open();
+      }
+    }
+
+    // One request at a time keeps the messages in order.
+    async function post() {
+      posting = true;
+      while (queue.length > 0) {
+        let body = queue.shift() as string;
+        while (queue[0] && body.length + queue[0].length < BATCH_LENGTH) body += `\n${queue.shift()}`;
+        const response = await fetch(postUrl, { method: "POST", body, signal });
+        if (!response.ok) throw new Error(response.statusText);
+      }
+      posting = false;
+    }
+
+    receive().then(events.close, events.close);
+    return {
+      send(text) {
+        queue.push(text);
+        if (!posting) post().catch(events.close);
+      },
+      close: () => abort.abort(),
+    };
+  };
+}
+
+async function* readEvents(body: ReadableStream<Uint8Array>) {
+  const reader = body.getReader();
+  const utf8 = new TextDecoder();
+  let partial = "";
+  let name = "message";
+  let data: string[] = [];
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const lines = utf8.decode(chunk.value, { stream: true }).split("\n");
+    lines[0] = partial + lines[0];
+    partial = lines.pop() as string;
+    for (const line of lines.map((line) => line.trimEnd())) {
+      if (line.startsWith("event:")) name = line.slice(6).trimStart();
+      if (line.startsWith("data:")) data.push(line.slice(5).trimStart());
+      if (line !== "") continue;
+      if (data.length > 0) yield { name, data: data.join("\n") };
+      name = "message";
+      data = [];
+    }
+  }
+}

@@ -1,0 +1,301 @@
+import { describe, expect, test, vi } from "vitest";
+import type { Transport } from "../src/index.js";
+import { api } from "./api.js";
+import { bodies, pass, reconnect, room, seeded, send, signedIn, start, watchList } from "./fixture.js";
+
+describe("subscriptions", () => {
+  test("a step's results appear together, and unchanged rows keep their identity", async () => {
+    const { server, connect } = start();
+    server.insert("né🌲");
+    const client = connect();
+    const { store } = watchList(client);
+    const count = client.watch(api.chat.count, room);
+    const seen: unknown[] = [];
+    store.subscribe(() => seen.push(count.getSnapshot().data));
+    count.subscribe(() => {});
+    await pass();
+    const before = store.getSnapshot().data;
+    server.insert("two");
+    server.push();
+    await pass();
+    expect(seen).toEqual([1, 2]);
+    expect(store.getSnapshot().data?.[0]).toBe(before?.[0]);
+    expect(server.heard("ModifyQuerySet")).toHaveLength(1);
+  });
+
+  test.each([
+    ["a wrong checksum asks again for that query", (text: string) => text.replace("one", "bad"), 1],
+    ["a gap asks again for every query", (text: string) => text.replace('"n":1', '"n":0'), 2],
+  ])("%s, and shows nothing meanwhile", async (_, spoil, asked) => {
+    const { server, connect } = start();
+    const client = connect();
+    const { store, frames } = watchList(client);
+    const count = client.watch(api.chat.count, room);
+    const seen: unknown[] = [];
+    count.subscribe(() => seen.push([count.getSnapshot().data, store.getSnapshot().data?.length]));
+    await pass();
+    server.insert("one");
+    server.push();
+    server.peer.outbox.push(spoil(server.peer.outbox.shift() ?? ""));
+    await pass();
+    expect(server.heard("ModifyQuerySet")[1]?.add).toHaveLength(asked);
+    expect(frames).toEqual([[], ["one"]]);
+    expect(seen.join(" ")).toBe("0,0 1,1");
+  });
+
+  test("a failed query hides its rows, and recovers", async () => {
+    const { server, connect } = start();
+    const { store } = watchList(connect());
+    await pass();
+    server.forbidden = true;
+    server.push();
+    await pass();
+    expect(store.getSnapshot()).toEqual({ status: "error", error: expect.objectContaining({ code: "FORBIDDEN" }) });
+    server.forbidden = false;
+    server.push();
+    await pass();
+    expect(store.getSnapshot()).toEqual({ status: "ready", data: [] });
+  });
+
+  test("a result stays warm after its last listener, and then goes", async () => {
+    const { server, connect } = start();
+    const { store, stop } = watchList(connect());
+    await pass();
+    stop();
+    await pass(9_000);
+    expect(store.getSnapshot().status).toBe("ready");
+    await pass(1_000);
+    expect(store.getSnapshot().status).toBe("loading");
+    expect(server.peer.queries.size).toBe(0);
+  });
+
+  test("a one-off query sees an awaited write, and waits out a drop", async () => {
+    const { server, connect } = start();
+    const client = connect({ keepWarmMs: 60_000 });
+    expect(await client.query(api.chat.count, room)).toBe(0);
+    await send(client, "one");
+    expect(await client.query(api.chat.count, room)).toBe(1);
+    server.dropAll();
+    server.insert("two");
+    const count = client.query(api.chat.count, room);
+    await reconnect();
+    expect(await count).toBe(2);
+  });
+});
+
+describe("the link", () => {
+  test("silence ends a connection, and the next resumes from the hash", async () => {
+    const { server, connect } = start();
+    const client = connect();
+    const { frames } = watchList(client);
+    await pass(75_000);
+    expect(client.connection.getSnapshot().status).toBe("offline");
+    await reconnect();
+    expect(client.connection.getSnapshot().status).toBe("online");
+    expect(server.heard("ModifyQuerySet")[1]?.add[0]?.resultHash).toBeTypeOf("string");
+    expect(frames).toEqual([[]]);
+  });
+
+  test("a transport that never opens gives way to the next", async () => {
+    const { server, connect } = start();
+    const close = vi.fn();
+    const blocked: Transport = () => ({ send() {}, close });
+    const { frames } = watchList(connect({ transports: [blocked, server.transport] }));
+    await pass(10_000);
+    expect(frames).toEqual([[]]);
+    expect(close).toHaveBeenCalledOnce();
+  });
+
+  test("an action is never sent twice", async () => {
+    const { server, connect } = start();
+    const client = connect({ auth: signedIn("ann") });
+    expect(await client.action(api.users.whoami)).toBe("ann");
+    server.flowing = false;
+    const lost = client.action(api.users.whoami).catch((error) => error.code);
+    await pass();
+    server.dropAll();
+    server.flowing = true;
+    await reconnect();
+    expect(await lost).toBe("CONNECTION_LOST");
+    expect(server.heard("Action")).toHaveLength(1);
+  });
+
+  test("broadcasts reach a listener, after a reconnect too", async () => {
+    const { server, connect } = start();
+    const [ann, listener] = [connect({ auth: signedIn("ann") }), vi.fn()];
+    connect().listen("cursors", listener);
+    await ann.action(api.users.whoami);
+    server.dropAll();
+    await reconnect();
+    ann.broadcast("cursors", { x: 3n });
+    await pass();
+    expect(listener.mock.calls).toEqual([[{ x: 3n }, "ann"]]);
+  });
+
+  test("close fails what waits, and leaves no timer", async () => {
+    const { server, connect } = start();
+    server.reachable = false;
+    const client = connect();
+    const waiting = [send(client, "one"), client.query(api.chat.count, room)].map((call) => call.catch((e) => e.code));
+    await pass();
+    client.close();
+    expect(await Promise.all(waiting)).toEqual(["CLOSED", "CLOSED"]);
+    await expect(send(client, "two")).rejects.toMatchObject({ code: "CLOSED" });
+    expect(vi.getTimerCount()).toBe(0);
+  });
+});
+
+describe("auth", () => {
+  test.each([
+    ["bad", "TOKEN_INVALID"],
+    ["bob", "WRONG_USER"],
+  ])("with the token %s, writes wait for a refreshed one", async (token, code) => {
+    const { server, errors, connect } = start();
+    const client = connect({ auth: { subject: "ann", getToken: ({ refresh }) => (refresh ? "ann" : token) } });
+    const sent = send(client, "one");
+    await reconnect();
+    await sent;
+    expect(server.writers).toEqual(["ann"]);
+    expect(errors.splice(0)).toMatchObject([{ code }]);
+  });
+
+  test("a JWT is replaced before it expires, on the same connection", async () => {
+    const { server, connect } = start();
+    const getToken = () => `ann.${btoa(JSON.stringify({ exp: Date.now() / 1000 + 60 }))}.x`;
+    watchList(connect({ auth: { subject: "ann", getToken } }));
+    await pass(59_000);
+    expect(server.heard("SetAuth")).toHaveLength(2);
+    expect(server.heard("Connect")).toHaveLength(1);
+  });
+
+  test("a new user gets neither the results nor the writes of the last", async () => {
+    const { server, connect } = start();
+    const client = connect({ auth: signedIn("ann") });
+    const { frames } = watchList(client);
+    await pass();
+    server.dropAll();
+    const sent = send(client, "secret").catch((error) => error.code);
+    client.setAuth(signedIn("bob"));
+    await reconnect();
+    expect(await sent).toBe("USER_CHANGED");
+    expect(frames).toEqual([[], ["secret"], undefined, []]);
+    expect(server.writers).toEqual([]);
+  });
+});
+
+describe("writes", () => {
+  test("a failed write is rolled back, and later layers stay", async () => {
+    const { connect } = start();
+    const client = connect();
+    const { frames } = watchList(client);
+    await pass();
+    const failure = send(client, "").catch((error) => error);
+    await send(client, "one");
+    expect(await failure).toMatchObject({ code: "EMPTY", message: "say something", data: { min: 1 } });
+    expect(frames).toEqual([[], [""], ["", "one"], ["one"], ["one"]]);
+  });
+
+  test("a layer that throws is reported, and the write goes on", async () => {
+    const { errors, connect } = start();
+    const client = connect();
+    const { frames } = watchList(client);
+    await pass();
+    client.optimistic(api.chat.send, (local) => {
+      local.update(api.chat.list, (rows) => [...rows, ...rows]);
+      throw new Error("oops");
+    });
+    await send(client, "one");
+    expect(frames).toEqual([[], ["one"]]);
+    expect(errors.splice(0)).toEqual([new Error("oops")]);
+  });
+
+  test("writes that the server cannot take now are sent again in order", async () => {
+    const { server, connect } = start();
+    const client = connect();
+    server.overloaded = true;
+    const sent = [send(client, "one"), send(client, "two")];
+    await pass(1_000);
+    sent.push(send(client, "three"));
+    server.overloaded = false;
+    await reconnect();
+    await Promise.all(sent);
+    expect(bodies(server.rows)).toEqual(["one", "two", "three"]);
+  });
+
+  test.each(Array.from({ length: 40 }, (_, seed) => seed))(
+    "through drops and lost frames, every frame shows each write once and in order (seed %i)",
+    async (seed) => {
+      const { server, connect } = start();
+      const random = seeded(seed);
+      const client = connect({ auth: signedIn("ann") });
+      const { store } = watchList(client);
+      const count = client.watch(api.chat.count, room);
+      count.subscribe(() => {});
+      await pass();
+      const written: string[] = [];
+      const mine = (rows: readonly { body: string }[] = []) => bodies(rows.filter((row) => row.body !== "other"));
+      store.subscribe(() => {
+        const rows = store.getSnapshot().data ?? [];
+        expect(mine(rows)).toEqual(written);
+        expect(rows.filter((row) => row._creationTime > 0)).toHaveLength(count.getSnapshot().data ?? -1);
+      });
+
+      server.flowing = false;
+      const calls: Promise<unknown>[] = [];
+      for (let move = 0; move < 150; move++) {
+        const [peer] = server.peers;
+        const roll = random(100);
+        if (roll < 8) {
+          written.push(`write ${move}`);
+          calls.push(send(client, `write ${move}`));
+        } else if (roll < 11) server.dropAll();
+        else if (roll < 15) server.insert("other");
+        else if (roll < 20) server.push();
+        else if (roll < 30 && peer?.outbox[0]?.includes('"Push"')) peer.outbox.shift();
+        else if (roll < 60) peer?.handle();
+        else peer?.deliver();
+        await pass(peer ? 0 : 30_000);
+      }
+      server.flowing = true;
+      server.dropAll();
+      await reconnect();
+      await Promise.all(calls);
+      expect(mine(server.rows)).toEqual(written);
+      expect(store.getSnapshot().data).toEqual(server.rows);
+    },
+  );
+});
+
+test.each(Array.from({ length: 20 }, (_, seed) => seed))(
+  "pages have no gap or double through inserts, deletes, splits and drops (seed %i)",
+  async (seed) => {
+    const { server, connect } = start();
+    const random = seeded(seed);
+    for (let i = 0; i < 20; i++) server.insert("old");
+    const pages = connect().watchPages(api.chat.page, { ...room, pageSize: 2 });
+    const expectNewestRows = () => {
+      const { rows } = pages.getSnapshot();
+      expect(rows).toEqual(server.rows.toReversed().slice(0, rows.length));
+    };
+    pages.subscribe(expectNewestRows);
+    await pass();
+    for (let move = 0; move < 60; move++) {
+      const shown = pages.getSnapshot().rows.length;
+      const roll = random(10);
+      if (roll < 5) server.insert("new");
+      else if (roll < 7) server.remove(server.rows[random(server.rows.length)]?._id ?? "");
+      else if (roll < 9) pages.loadMore();
+      else server.dropAll();
+      server.push();
+      await reconnect();
+      expectNewestRows();
+      expect(pages.getSnapshot().status).toBe("ready");
+      expect(pages.getSnapshot().rows.length).toBeGreaterThanOrEqual(shown - 1);
+    }
+    while (pages.getSnapshot().hasMore) {
+      pages.loadMore();
+      await pass();
+    }
+    expect(pages.getSnapshot().rows).toHaveLength(server.rows.length);
+  },
+);
