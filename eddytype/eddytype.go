@@ -52,3 +52,16 @@ type Page[T any] struct {
 	// ScanCapped reports that MaxScan ended the page before it was full.
 	ScanCapped bool `json:"scanCapped"`
 }
+
+// Identity is who a caller is. The zero Identity is an anonymous caller.
+type Identity struct {
+	// Subject names the user or service, and stays the same from token to token.
+	Subject string
+	// Claims are whatever else is known of the caller. Nobody may modify them.
+	Claims map[string]any
+	// System marks the server's own code, to which no access rule applies.
+	System bool
+}
+
+// SignedIn reports whether the caller is anyone but anonymous.
+func (id Identity) SignedIn() bool { return id.Subject != "" || id.System }

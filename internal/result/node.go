@@ -163,6 +163,13 @@ func sizeOf(nodes []Node) uint64 {
 	return min(size, hugeSize)
 }
 
+// Same is a quick test for equal values, which may miss some.
+func Same(a, b Node) bool {
+	x, _ := a.(*Text)
+	y, _ := b.(*Text)
+	return a == b || x != nil && y != nil && x.JSON == y.JSON
+}
+
 // AsObject returns n with its members as nodes, or nil if it is no object.
 func AsObject(n Node) *Object {
 	switch n := n.(type) {

@@ -62,8 +62,18 @@ func (c *Change) Key() string {
 	return c.OldKeys[0]
 }
 
-// Size estimates the memory that the change holds.
-func (c *Change) Size() int { return 400 + len(c.Before.JSON) + len(c.After.JSON) }
+// leaves reports whether the row gives up a key in the index at slot.
+func (c *Change) leaves(slot int) bool {
+	return c.OldKeys != nil && (c.NewKeys == nil || c.NewKeys[slot] != c.OldKeys[slot])
+}
+
+// SizeOf estimates the memory that the changes hold.
+func SizeOf(changes []*Change) (size int) {
+	for _, c := range changes {
+		size += 400 + len(c.Before.JSON) + len(c.After.JSON)
+	}
+	return size
+}
 
 // ChangedPaths returns the columns that an update changed. It is for one
 // goroutine at a time.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -13,27 +12,35 @@ import (
 // an immutable value, readable while someone holds the snapshot.
 type State struct {
 	Snapshot *Snapshot
-	// overlay maps index keys to rows. The zero Row hides the snapshot's.
-	overlay ordered.Tree[Row]
+	// Overlays lie over the snapshot, the first on top: a mutation's own writes,
+	// then those of others.
+	Overlays [2]Overlay
 }
 
-// With returns the state after c.
-func (s State) With(c *Change) State {
+// Overlay is an immutable set of changes, by index key. Its zero value is empty.
+type Overlay struct {
+	rows ordered.Tree[Row] // the zero Row hides what lies below
+}
+
+// With returns the overlay after c.
+func (o Overlay) With(c *Change) Overlay {
 	for slot := range c.Table.Indexes {
-		if c.OldKeys != nil && (c.NewKeys == nil || c.NewKeys[slot] != c.OldKeys[slot]) {
-			s.overlay = s.overlay.Set(c.OldKeys[slot], Row{})
+		if c.leaves(slot) {
+			o.rows = o.rows.Set(c.OldKeys[slot], Row{})
 		}
 		if c.NewKeys != nil {
-			s.overlay = s.overlay.Set(c.NewKeys[slot], c.After)
+			o.rows = o.rows.Set(c.NewKeys[slot], c.After)
 		}
 	}
-	return s
+	return o
 }
 
 // Get returns the row under a key of the table's index by id.
 func (s State) Get(t *Table, rowKey string) (Row, error) {
-	if row, ok := s.overlay.Get(rowKey); ok {
-		return row, nil
+	for _, overlay := range s.Overlays {
+		if row, ok := overlay.rows.Get(rowKey); ok {
+			return row, nil
+		}
 	}
 	encoded, err := get(s.Snapshot.pebble, []byte(rowKey))
 	if encoded == "" {
@@ -55,16 +62,23 @@ type Iterator struct {
 	// onStored says that stored is on an entry that is yet to be returned. Else
 	// it moves first, which spares a scan that stops early one step.
 	started, onStored, storedDone bool
-	// The overlay's entries at positions [first, limit) are yet to be returned.
+	laid                          [2]overlaySpan
+	err                           error
+}
+
+// overlaySpan is the entries of an overlay that are yet to be returned.
+type overlaySpan struct {
+	rows         ordered.Tree[Row]
 	first, limit int
-	err          error
 }
 
 // Scan returns an iterator before the first entry of iv, or the last if desc.
 func (s State) Scan(index *Index, iv Interval, desc bool) *Iterator {
 	it := &Iterator{state: s, table: index.Table, desc: desc, storedDone: iv.Empty()}
 	if !iv.Empty() {
-		it.first, it.limit = s.overlay.Rank(iv.Start), s.overlay.Rank(iv.End)
+		for i, overlay := range s.Overlays {
+			it.laid[i] = overlaySpan{overlay.rows, overlay.rows.Rank(iv.Start), overlay.rows.Rank(iv.End)}
+		}
 		it.stored, it.err = s.Snapshot.pebble.NewIter(&pebble.IterOptions{LowerBound: []byte(iv.Start), UpperBound: []byte(iv.End)})
 	}
 	return it
@@ -79,31 +93,43 @@ func (it *Iterator) Next() bool {
 				return false
 			}
 		}
-		if it.first == it.limit {
+		next, found := it.peek(&it.laid[0])
+		if below, ok := it.peek(&it.laid[1]); ok && (!found || it.before(below.Key, next.Key)) {
+			next, found = below, true
+		}
+		if !found || it.onStored && it.before(string(it.stored.Key()), next.Key) {
 			return it.onStored && it.takeStored()
 		}
-		position := it.first
-		if it.desc {
-			position = it.limit - 1
-		}
-		laid := it.state.overlay.At(position)
-		if it.onStored {
-			order := strings.Compare(string(it.stored.Key()), laid.Key)
-			if order != 0 && order > 0 == it.desc {
-				return it.takeStored()
-			}
-			it.onStored = order != 0
-		}
-		if it.desc {
-			it.limit--
-		} else {
-			it.first++
-		}
-		if it.Key, it.Row = laid.Key, laid.Value; it.Row.Exists() {
+		it.onStored = it.onStored && string(it.stored.Key()) != next.Key
+		it.skip(&it.laid[0], next.Key)
+		it.skip(&it.laid[1], next.Key)
+		if it.Key, it.Row = next.Key, next.Value; it.Row.Exists() {
 			return true
 		}
 	}
 	return false
+}
+
+func (it *Iterator) before(a, b string) bool { return a != b && a > b == it.desc }
+
+func (it *Iterator) peek(span *overlaySpan) (ordered.Entry[Row], bool) {
+	switch {
+	case span.first == span.limit:
+		return ordered.Entry[Row]{}, false
+	case it.desc:
+		return span.rows.At(span.limit - 1), true
+	}
+	return span.rows.At(span.first), true
+}
+
+func (it *Iterator) skip(span *overlaySpan, key string) {
+	switch next, ok := it.peek(span); {
+	case !ok || next.Key != key:
+	case it.desc:
+		span.limit--
+	default:
+		span.first++
+	}
 }
 
 func (it *Iterator) moveStored() bool {

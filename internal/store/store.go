@@ -160,7 +160,7 @@ func (s *Store) Apply(changes []*Change, ts int64) (*Snapshot, error) {
 func (s *Store) addChange(batch *pebble.Batch, c *Change) {
 	s.rowText = c.Table.appendRow(s.rowText[:0], c.After)
 	for slot, index := range c.Table.Indexes {
-		if c.OldKeys != nil && (c.NewKeys == nil || c.NewKeys[slot] != c.OldKeys[slot]) {
+		if c.leaves(slot) {
 			_ = batch.Delete([]byte(c.OldKeys[slot]), nil)
 		}
 		if c.NewKeys != nil {

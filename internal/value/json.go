@@ -202,6 +202,9 @@ func (j JSON) Member(name string) JSON {
 	return ""
 }
 
+// Clone returns j in memory of its own.
+func (j JSON) Clone() JSON { return JSON(strings.Clone(string(j))) }
+
 // OrNull spells a missing value as null.
 func (j JSON) OrNull() JSON {
 	if j == "" {

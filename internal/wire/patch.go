@@ -27,15 +27,8 @@ type patcher struct {
 	path []byte // an array that is still open
 }
 
-// same is a quick test that may miss equal nodes.
-func same(a, b result.Node) bool {
-	x, _ := a.(*result.Text)
-	y, _ := b.(*result.Text)
-	return a == b || x != nil && y != nil && x.JSON == y.JSON
-}
-
 func (p *patcher) diff(before, after result.Node) {
-	if same(before, after) {
+	if result.Same(before, after) {
 		return
 	}
 	start := len(p.ops)
@@ -151,10 +144,10 @@ func (p *patcher) lists(a, b *result.List) {
 // its own bytes and not those of all that it passed.
 func (p *patcher) arrays(a, b []result.Node) {
 	at := 0
-	for len(a) > 0 && len(b) > 0 && same(a[0], b[0]) {
+	for len(a) > 0 && len(b) > 0 && result.Same(a[0], b[0]) {
 		a, b, at = a[1:], b[1:], at+1
 	}
-	for len(a) > 0 && len(b) > 0 && same(a[len(a)-1], b[len(b)-1]) {
+	for len(a) > 0 && len(b) > 0 && result.Same(a[len(a)-1], b[len(b)-1]) {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}
 	var done match

@@ -34,7 +34,9 @@ func (c RowChange) checksum() uint32 {
 	return h.Sum32()
 }
 
-func formatChecksum(sum uint32) string { return hex.EncodeToString(binary.BigEndian.AppendUint32(nil, sum)) }
+func formatChecksum(sum uint32) string {
+	return hex.EncodeToString(binary.BigEndian.AppendUint32(nil, sum))
+}
 
 // rowSet is a result that row diffs can express: a keyed list, or a page of one.
 type rowSet struct {
@@ -57,7 +59,7 @@ func (s rowSet) continues(before rowSet) bool {
 		return false
 	}
 	for i := 1; s.page != nil && i < len(s.page.Values); i++ {
-		if !same(s.page.Values[i], before.page.Values[i]) {
+		if !result.Same(s.page.Values[i], before.page.Values[i]) {
 			return false
 		}
 	}

@@ -1,0 +1,109 @@
+package commit
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/store"
+)
+
+// A mutation's first run is optimistic: its reads are checked when it ends. One
+// that loses takes a ticket, and its later runs reserve what they read. A write
+// to a reserved key waits unless its own ticket is older, in which case it goes
+// ahead and the reserving run loses. So the oldest ticket always finishes, and
+// a waiting job, which reserves nothing, holds up nobody.
+
+// admit begins a run of j, or returns nil and leaves j to wait for an older run
+// that reserves what j wrote last time.
+func (c *Committer) admit(j *job) *run {
+	if j.ticket > 0 {
+		if older := c.olderReservation(j.changes, j.ticket); older != nil {
+			older.waiters = append(older.waiters, j)
+			return nil
+		}
+	}
+	tx := &Tx{c: c, ticket: j.ticket, ts: c.tip, epoch: c.epoch, snapshots: []*store.Snapshot{c.durable.Hold()}}
+	// Reserving the last run's reads at once keeps rivals for a hot row in line.
+	for _, read := range j.reads {
+		tx.reserve(read)
+	}
+	return &run{job: j, tx: tx}
+}
+
+func (tx *Tx) reserve(read *query.Read) {
+	if tx.ticket == 0 || tx.ended {
+		return
+	}
+	if tx.reservations == nil {
+		tx.reservations = map[*query.Read]*query.Watch{}
+	}
+	tx.reservations[read] = tx.c.reserved.Add(*read, tx)
+}
+
+// olderReservation returns a run that reserves a key of the changes and goes
+// before ticket. Every run goes before ticket 0.
+func (c *Committer) olderReservation(changes []*store.Change, ticket uint64) (older *Tx) {
+	for _, change := range changes {
+		c.reserved.Match(change, func(w *query.Watch) {
+			if tx := w.Owner.(*Tx); ticket == 0 || tx.ticket < ticket {
+				older = tx
+			}
+		})
+		if older != nil {
+			break
+		}
+	}
+	return older
+}
+
+// loses reports whether j's changes cannot commit. If they can, the younger runs
+// that reserved their keys lose instead.
+func (c *Committer) loses(j *job, tx *Tx) bool {
+	if tx.lost && len(tx.reads) > 0 || tx.reader != nil && c.overtaken(tx) || c.olderReservation(j.changes, tx.ticket) != nil {
+		return true
+	}
+	if tx.ticket > 0 {
+		for _, change := range j.changes {
+			c.reserved.Match(change, func(w *query.Watch) { w.Owner.(*Tx).lost = true })
+		}
+	}
+	return false
+}
+
+// overtaken reports whether a commit since tx's state touched its reads.
+func (c *Committer) overtaken(tx *Tx) (touched bool) {
+	if tx.ts == c.tip || tx.ts < c.historyFrom {
+		return tx.ts != c.tip
+	}
+	var reads query.Matcher
+	reads.AddAll(tx.reads, nil)
+	for i := len(c.history) - 1; i >= 0 && c.history[i].TS > tx.ts && !touched; i-- {
+		for _, change := range c.history[i].Changes {
+			reads.Match(change, func(*query.Watch) { touched = true })
+		}
+	}
+	return touched
+}
+
+// end frees what a run held, and lets those that waited for it go on, oldest first.
+func (c *Committer) end(tx *Tx) {
+	tx.ended = true
+	if tx.reader != nil {
+		c.readers.Remove(tx.reader)
+	}
+	for _, w := range tx.reservations {
+		c.reserved.Remove(w)
+	}
+	tx.reservations = nil
+	slices.SortFunc(tx.waiters, func(a, b *job) int { return cmp.Compare(a.ticket, b.ticket) })
+	for _, j := range tx.waiters {
+		var next *run
+		if c.err == nil && j.sequence.queue[0] == j {
+			if next = c.admit(j); next == nil {
+				continue
+			}
+		}
+		c.Pool.Go(func() { j.sequence.serve(next) })
+	}
+}

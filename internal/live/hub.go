@@ -1,0 +1,173 @@
+// Package live keeps query results current, and shares the work among all who
+// would get the same result.
+//
+// The hub moves in steps, each a snapshot and a clock reading. A step's changes
+// are matched against what queries and views have read. A view that is hit is
+// updated on the spot. A query that is hit is unknown until someone needs it at
+// some step, and then runs once for all who do. A Watcher gathers one client's
+// results, all at one step.
+//
+// One lock guards it all. No function runs and no first scan happens under it.
+package live
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/view"
+	"github.com/eddy/eddy/internal/work"
+)
+
+// Config is what a Hub works with.
+type Config struct {
+	Pool *work.Pool
+	// Budget bounds what the views of one run may read and hold.
+	Budget query.Budget
+	// Timeout bounds one run, which then fails with TimeoutErr.
+	Timeout    time.Duration
+	TimeoutErr error
+	// RetainFor and RetainBytes bound what is kept current with no subscriber.
+	RetainFor   time.Duration
+	RetainBytes int
+	// NoColumnFilter lets every update through, so that tests can compare.
+	NoColumnFilter bool
+}
+
+// Hub holds the live state of one database. Goroutines may share it.
+type Hub struct {
+	Config
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	mu  sync.Mutex
+	now *step
+	// past holds the earlier steps that someone still holds, oldest first.
+	past     []*step
+	history  history
+	matcher  query.Matcher
+	queries  map[queryKey]*sharedQuery
+	views    map[string]*sharedView
+	building map[string]chan struct{}
+	alarms   alarms
+	retained retained
+	commits  commitLog
+}
+
+// New starts a hub at the state in first, and holds that snapshot.
+func New(config Config, first *store.Snapshot) *Hub {
+	h := &Hub{
+		Config:   config,
+		now:      &step{seq: 1, snapshot: first.Hold(), clock: time.Now().Round(0)},
+		queries:  map[queryKey]*sharedQuery{},
+		views:    map[string]*sharedView{},
+		building: map[string]chan struct{}{},
+	}
+	h.ctx, h.cancel = context.WithCancelCause(context.Background())
+	return h
+}
+
+// Close stops all runs with cause, and makes every watcher fail with it.
+// Advance may not be called after it.
+func (h *Hub) Close(cause error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.cancel(cause)
+	for _, q := range h.queries {
+		for _, r := range slices.Clone(q.runs) {
+			h.endRun(r)
+		}
+		q.markSubscribers()
+	}
+	h.alarms.stop()
+	h.retained.stop()
+	for _, s := range append(h.past, h.now) {
+		s.snapshot.Release()
+	}
+	h.past = nil
+}
+
+func (h *Hub) closed() bool { return h.ctx.Err() != nil }
+
+// Advance makes a step of a durable group's net changes. It first calls deliver
+// under the hub's lock: whoever that tells of a write finds the hub at it.
+func (h *Hub) Advance(snapshot *store.Snapshot, changes []*store.Change, deliver func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	deliver()
+	h.step(snapshot, changes)
+}
+
+// Present returns the newest snapshot, which the caller releases, and the time.
+func (h *Hub) Present() (*store.Snapshot, time.Time, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed() {
+		return nil, time.Time{}, context.Cause(h.ctx)
+	}
+	return h.now.snapshot.Hold(), h.clock(), nil
+}
+
+// clock is the wall clock, except that it never goes back.
+func (h *Hub) clock() time.Time {
+	if now := time.Now().Round(0); now.After(h.now.clock) {
+		return now
+	}
+	return h.now.clock
+}
+
+func (h *Hub) step(snapshot *store.Snapshot, changes []*store.Change) {
+	last := h.now
+	h.now = &step{seq: last.seq + 1, snapshot: snapshot.Hold(), clock: h.clock()}
+	if last.holders > 0 {
+		h.past = append(h.past, last)
+	} else {
+		last.snapshot.Release()
+	}
+	h.history.add(h.now.seq, changes, h.past)
+
+	queries, views := h.match(changes)
+	// Queries go first. One that is hit lets go of its views, and so none of
+	// their changes at this step reaches its subscribers before it has run again.
+	for _, q := range queries {
+		h.invalidate(q)
+	}
+	h.ringAlarms()
+	for _, v := range views {
+		h.update(v)
+	}
+	h.trimRetained()
+}
+
+// match hands each change to the views that it affects, and returns those views
+// and the queries whose own reads it affects.
+func (h *Hub) match(changes []*store.Change) (queries []*sharedQuery, views []*sharedView) {
+	if len(changes) == 0 {
+		return nil, nil
+	}
+	commit := h.commits.begin(h.now.snapshot.TS)
+	for _, c := range changes {
+		table := commit.count(c)
+		h.matcher.Match(c, func(w *query.Watch) {
+			relevant := h.NoColumnFilter || w.Relevant(c)
+			switch owner := w.Owner.(type) {
+			case *sharedQuery:
+				if owner.note(h.now, c, table, relevant) {
+					queries = append(queries, owner)
+				}
+			case *view.Part:
+				v := owner.View().Owner.(*sharedView)
+				if v.note(h.now, c, table, relevant) {
+					views = append(views, v)
+				}
+				if relevant {
+					owner.Notify(c)
+				}
+			}
+		})
+	}
+	return queries, views
+}

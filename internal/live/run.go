@@ -1,0 +1,215 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/result"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// Function is a query function, as one hub knows it.
+type Function struct {
+	Name string
+	// Run must not panic. Its output may depend on nothing but its input.
+	Run func(context.Context, Input) Output
+	// Report is told of an error that the hub met on the function's behalf.
+	Report func(error)
+	// personal says that the last run looked at its caller, as the next likely will.
+	personal atomic.Bool
+}
+
+// Input is what a run may look at.
+type Input struct {
+	Snapshot *store.Snapshot
+	Clock    time.Time
+	Args     value.JSON
+	Caller   *Caller
+	// Pin is the last Output.Pin of the subscription, if any.
+	Pin string
+}
+
+// Output is a run's result, with all that it depended on. A failed run has
+// dependencies too, which is how it recovers.
+type Output struct {
+	// Value has a hole for each of Views.
+	Value value.JSON
+	Views []*query.Plan
+	Err   error
+
+	Reads []*query.Read
+	// Personal says that the run looked at its caller.
+	Personal bool
+	// Wake, unless zero, is when the clock makes the result out of date.
+	Wake time.Time
+	// Pin fixes the ends of the run's pages. With it as input, the run would
+	// have given the same result.
+	Pin string
+}
+
+// Caller is an identity that work can be shared by. It is immutable.
+type Caller struct {
+	eddytype.Identity
+	key string
+}
+
+// NewCaller fails if the identity's claims are not values that Eddy can encode.
+func NewCaller(identity eddytype.Identity) (*Caller, error) {
+	key, err := value.Encode(identity)
+	return &Caller{identity, string(key)}, err
+}
+
+// run is a call of a query's function at one step.
+type run struct {
+	query   *sharedQuery
+	step    *step
+	caller  *Caller
+	cancel  context.CancelCauseFunc
+	timer   *time.Timer
+	waiters []*Subscription
+	ended   bool
+}
+
+// retryTimedOut is how long a query stays failed after it ran out of time. What
+// it read is not known, so no write can wake it.
+const retryTimedOut = 5 * time.Second
+
+func (h *Hub) startRun(q *sharedQuery, s *step, caller *Caller) *run {
+	ctx, cancel := context.WithCancelCause(h.ctx)
+	r := &run{query: q, step: s.hold(), caller: caller, cancel: cancel}
+	q.runs = append(q.runs, r)
+	function := q.key.function
+	r.timer = time.AfterFunc(h.Timeout, func() {
+		function.Report(h.TimeoutErr)
+		h.finish(r, Output{Err: h.TimeoutErr, Personal: true, Wake: time.Now().Add(retryTimedOut), Pin: q.key.pin}, nil)
+	})
+	// The function may outlive the run, so it holds the snapshot for itself.
+	in := Input{Snapshot: s.snapshot.Hold(), Clock: s.clock, Args: q.key.args, Caller: caller, Pin: q.key.pin}
+	h.Pool.Go(func() {
+		defer in.Snapshot.Release()
+		out, views := h.evaluate(ctx, function, in, s)
+		if out.Views != nil && in.Pin != "" && errors.Is(out.Err, &eddytype.Error{Code: eddytype.CodeLimit}) {
+			// A page has outgrown its limits, so it starts over at its first size.
+			pin := in.Pin
+			in.Pin = ""
+			if out, views = h.evaluate(ctx, function, in, s); out.Err != nil {
+				out.Pin = pin
+			}
+		}
+		h.finish(r, out, views)
+	})
+	return r
+}
+
+// evaluate runs the function, and borrows the views that it returns.
+func (h *Hub) evaluate(ctx context.Context, function *Function, in Input, s *step) (Output, []*sharedView) {
+	out := function.Run(ctx, in)
+	if len(out.Views) == 0 {
+		return out, nil
+	}
+	reader := h.reader(ctx, s)
+	views := make([]*sharedView, 0, len(out.Views))
+	for _, plan := range out.Views {
+		v, err := h.borrowView(reader, s, plan)
+		if err != nil {
+			function.Report(err)
+			out.Err, out.Reads = err, append(out.Reads, reader.Source.(*query.Recorder).Reads...)
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			h.returnViews(views)
+			return out, nil
+		}
+		views = append(views, v)
+	}
+	return out, views
+}
+
+// finish files a run's output under the key that it turned out to depend on.
+func (h *Hub) finish(r *run, out Output, views []*sharedView) {
+	o := &outcome{views: views, wake: out.Wake}
+	if out.Err == nil {
+		o.template = result.NewTemplate(out.Value)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	defer h.trimRetained()
+	defer h.returnViews(views)
+	if r.ended {
+		return
+	}
+	key := r.query.key
+	key.function.personal.Store(out.Personal)
+	if key.pin, key.caller = out.Pin, ""; out.Personal {
+		key.caller = r.caller.key
+	}
+	q := h.query(key)
+	r.query.countRun()
+	switch {
+	case out.Err != nil:
+		o.version = result.Failed(out.Err)
+	case len(views) == 0 && q.last != nil && result.JSON(q.last.Root) == out.Value:
+		o.version = q.last
+		r.query.tally(func(c *Counts) { c.Suppressed++ })
+	case len(views) == 0:
+		q.last = result.NewVersion(o.template.Fill(nil, nil))
+		o.version = q.last
+	}
+	h.file(q, o, out.Reads, r.step)
+
+	version := q.at(r.step)
+	if version == nil {
+		version = o.at(r.step)
+	}
+	waiters := r.waiters
+	r.waiters = nil
+	r.step.hold()
+	h.endRun(r)
+	for _, sub := range waiters {
+		sub.runEnded(r, q, version)
+	}
+	h.release(r.step)
+	h.releaseQuery(q)
+}
+
+// file makes o known for as long after step s as its reads stayed untouched.
+func (h *Hub) file(q *sharedQuery, o *outcome, reads []*query.Read, s *step) {
+	var own *query.Matcher
+	through := s
+	current := h.replay(s, func(s *step, changes []*store.Change) bool {
+		valid := o.wake.IsZero() || s.clock.Before(o.wake)
+		if own == nil && len(changes) > 0 {
+			own = new(query.Matcher)
+			own.AddAll(reads, nil)
+		}
+		for i := 0; valid && i < len(changes); i++ {
+			own.Match(changes[i], func(w *query.Watch) { valid = valid && !w.Relevant(changes[i]) })
+		}
+		if valid {
+			through = s
+		}
+		return valid
+	})
+	dropped := slices.ContainsFunc(o.views, func(v *sharedView) bool { return v.version == nil })
+	if current && !dropped && q.outcome == nil {
+		h.install(q, o, reads, s)
+		return
+	}
+	for _, held := range h.pastBetween(s.seq, through.seq+1) {
+		held.keepOutcome(q, o)
+	}
+}
+
+// endRun lets go of all that r holds. Its function may still be running.
+func (h *Hub) endRun(r *run) {
+	r.ended = true
+	r.timer.Stop()
+	r.cancel(nil)
+	r.query.runs = slices.DeleteFunc(r.query.runs, func(other *run) bool { return other == r })
+	h.release(r.step)
+}

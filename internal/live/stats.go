@@ -1,0 +1,173 @@
+package live
+
+import (
+	"slices"
+
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// Counts say what writes did to shared queries and views, each of which counts
+// once for a step, however many subscribers it has.
+type Counts struct {
+	// Matched had a read whose interval held a written key.
+	Matched int
+	// Skipped were matched, but none of their relevant columns had changed.
+	Skipped int
+	// Diffed were views that changed with no run.
+	Diffed int
+	// Rerun ran their function again.
+	Rerun int
+	// Suppressed were run or updated, and came out the same.
+	Suppressed int
+}
+
+func (c *Counts) add(other Counts) {
+	c.Matched += other.Matched
+	c.Skipped += other.Skipped
+	c.Diffed += other.Diffed
+	c.Rerun += other.Rerun
+	c.Suppressed += other.Suppressed
+}
+
+// Cause is the write that last woke a query or view. With no table, it was the clock.
+type Cause struct {
+	TS           int64
+	Table, RowID string
+}
+
+// activity is the record of a shared query or view.
+type activity struct {
+	counts Counts
+	woken  Cause
+	// table is the entry of the commit log that its counts also go to.
+	table *TableReport
+	// matchedAt and hitAt are the last steps that touched it, and relevantly so.
+	matchedAt, hitAt uint64
+}
+
+func (a *activity) tally(count func(*Counts)) {
+	if count(&a.counts); a.table != nil {
+		count(&a.table.Counts)
+	}
+}
+
+// note counts a change that touched a read, and reports whether it is the
+// step's first relevant one.
+func (a *activity) note(s *step, c *store.Change, table *TableReport, relevant bool) (first bool) {
+	if a.matchedAt != s.seq {
+		a.matchedAt, a.table = s.seq, table
+		a.tally(func(c *Counts) { c.Matched, c.Skipped = c.Matched+1, c.Skipped+1 })
+	}
+	if !relevant || a.hitAt == s.seq {
+		return false
+	}
+	row := c.After
+	if !row.Exists() {
+		row = c.Before
+	}
+	a.hitAt, a.woken = s.seq, Cause{s.snapshot.TS, c.Table.Name, row.ID()}
+	a.tally(func(c *Counts) { c.Skipped-- })
+	return true
+}
+
+func (a *activity) countRun() {
+	if a.woken.TS != 0 {
+		a.tally(func(c *Counts) { c.Rerun++ })
+	}
+}
+
+// CommitReport is what one durable group of commits did.
+type CommitReport struct {
+	TS     int64
+	Tables []*TableReport
+}
+
+// TableReport is what a group did to one table, and to the queries and views
+// that this table's rows were the first to touch.
+type TableReport struct {
+	Table                     string
+	Inserts, Updates, Deletes int
+	Counts
+}
+
+// commitLog holds the latest groups in a ring.
+type commitLog struct {
+	ring  [256]CommitReport
+	total int
+}
+
+func (l *commitLog) begin(ts int64) *CommitReport {
+	report := &l.ring[l.total%len(l.ring)]
+	*report = CommitReport{TS: ts}
+	l.total++
+	return report
+}
+
+func (r *CommitReport) count(c *store.Change) *TableReport {
+	i := slices.IndexFunc(r.Tables, func(t *TableReport) bool { return t.Table == c.Table.Name })
+	if i < 0 {
+		i, r.Tables = len(r.Tables), append(r.Tables, &TableReport{Table: c.Table.Name})
+	}
+	switch table := r.Tables[i]; {
+	case !c.Before.Exists():
+		table.Inserts++
+	case !c.After.Exists():
+		table.Deletes++
+	default:
+		table.Updates++
+	}
+	return r.Tables[i]
+}
+
+// Commits returns reports on the latest groups, oldest first.
+func (h *Hub) Commits() (reports []CommitReport) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	l := &h.commits
+	for i := max(0, l.total-len(l.ring)); i < l.total; i++ {
+		report := CommitReport{TS: l.ring[i%len(l.ring)].TS}
+		for _, table := range l.ring[i%len(l.ring)].Tables {
+			report.Tables = append(report.Tables, new(*table))
+		}
+		reports = append(reports, report)
+	}
+	return reports
+}
+
+// QueryReport describes one shared query, with the views that it returned.
+type QueryReport struct {
+	Function    string
+	Args        value.JSON
+	Subscribers int
+	Personal    bool
+	// Reads run the function again when hit; ViewReads do not.
+	Reads, ViewReads []query.Read
+	Counts
+	Woken Cause
+}
+
+// Queries returns a report on each shared query, retained ones too.
+func (h *Hub) Queries() (reports []QueryReport) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for key, q := range h.queries {
+		report := QueryReport{
+			Function: key.function.Name, Args: key.args, Subscribers: len(q.subscribers), Personal: key.caller != "",
+			Counts: q.counts, Woken: q.woken,
+		}
+		for _, w := range q.watches {
+			report.Reads = append(report.Reads, w.Read)
+		}
+		for i := 0; q.outcome != nil && i < len(q.outcome.views); i++ {
+			v := q.outcome.views[i]
+			report.ViewReads = append(report.ViewReads, v.view.Reads()...)
+			if report.add(v.counts); v.woken.TS > report.Woken.TS {
+				report.Woken = v.woken
+			}
+		}
+		reports = append(reports, report)
+	}
+	return reports
+}

@@ -1,0 +1,127 @@
+package live
+
+import (
+	"slices"
+
+	"github.com/eddy/eddy/internal/result"
+)
+
+// Subscription is one watcher's interest in one query.
+type Subscription struct {
+	// Tag is what was passed to Add.
+	Tag any
+
+	watcher *Watcher
+	caller  *Caller
+	// query changes as runs show what the result depends on. It is nil with a refusal.
+	query   *sharedQuery
+	slot    int // in query.subscribers
+	refusal *result.Version
+	// from is the first step that may answer it.
+	from uint64
+	run  *run // that it waits for
+	// found is its result at the watcher's target, and taken the last in a batch.
+	found, taken   *result.Version
+	takenPin       string
+	dirty, removed bool
+}
+
+func (sub *Subscription) due(s *step) bool { return !sub.removed && sub.from <= s.seq }
+
+func (sub *Subscription) pin() string {
+	if sub.query == nil {
+		return ""
+	}
+	return sub.query.key.pin
+}
+
+func (sub *Subscription) mark() {
+	w := sub.watcher
+	if !sub.dirty {
+		sub.dirty, w.dirty = true, append(w.dirty, sub)
+	}
+	if w.waiting == 0 || w.hub.closed() {
+		w.wake()
+	}
+}
+
+func (sub *Subscription) moveTo(q *sharedQuery) {
+	old, h := sub.query, sub.watcher.hub
+	if old == q {
+		return
+	}
+	if old != nil {
+		last := len(old.subscribers) - 1
+		moved := old.subscribers[last]
+		old.subscribers[sub.slot], moved.slot = moved, sub.slot
+		old.subscribers[last] = nil
+		old.subscribers = old.subscribers[:last]
+	}
+	if sub.query = q; q != nil {
+		sub.slot, q.subscribers = len(q.subscribers), append(q.subscribers, sub)
+		h.retained.remove(q)
+	}
+	if old != nil {
+		h.releaseQuery(old)
+	}
+}
+
+// find sets found, or waits for a run at s.
+func (sub *Subscription) find(s *step) {
+	h, q := sub.watcher.hub, sub.query
+	if q == nil {
+		sub.found = sub.refusal
+		return
+	}
+	if sub.found = q.at(s); sub.found != nil {
+		return
+	}
+	// The result may be known as everyone's if it was personal, or the reverse.
+	key := q.key
+	if key.caller = ""; q.key.caller == "" {
+		key.caller = sub.caller.key
+	}
+	if other := h.queries[key]; other.at(s) != nil {
+		sub.found = other.at(s)
+		sub.moveTo(other)
+	} else if i := slices.IndexFunc(q.runs, func(r *run) bool { return r.step == s }); i >= 0 {
+		sub.await(q.runs[i])
+	} else {
+		sub.await(h.startRun(q, s, sub.caller))
+	}
+}
+
+func (sub *Subscription) await(r *run) {
+	sub.run, r.waiters = r, append(r.waiters, sub)
+	sub.watcher.waiting++
+}
+
+func (sub *Subscription) stopWaiting() {
+	if sub.run != nil {
+		sub.run = nil
+		sub.watcher.waiting--
+	}
+}
+
+// runEnded takes the version that r gave, which was filed under q.
+func (sub *Subscription) runEnded(r *run, q *sharedQuery, version *result.Version) {
+	if sub.run != r {
+		return
+	}
+	sub.stopWaiting()
+	w := sub.watcher
+	switch key := sub.query.key; {
+	case w.target != r.step:
+	case q.key.caller == "" || q.key.caller == sub.caller.key:
+		sub.found = version
+		sub.moveTo(q)
+	default: // that result is someone else's, so this subscriber runs as itself
+		key.caller = sub.caller.key
+		sub.moveTo(w.hub.query(key))
+	}
+	if w.waiting == 0 {
+		if w.gather(); w.ready {
+			w.wake()
+		}
+	}
+}

@@ -1,0 +1,188 @@
+package live
+
+import (
+	"context"
+
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/result"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/view"
+)
+
+// sharedView is one plan's view, for every query that returns that plan.
+type sharedView struct {
+	activity
+	retention
+	key  string
+	view *view.View
+	// version has been current from step since on. It is nil once the view is dropped.
+	version *result.Version
+	since   uint64
+	queries map[*sharedQuery]struct{}
+	// borrowers counts the runs that are about to return it.
+	borrowers int
+}
+
+// maxStepRows bounds what one view may read during a step, while all others
+// wait. A view that needs more is dropped, and built again by a run.
+const maxStepRows = 2048
+
+func (v *sharedView) at(s *step) *result.Version {
+	if v.version != nil && s.seq >= v.since {
+		return v.version
+	}
+	return s.versions[v]
+}
+
+// setVersion makes next current from step s on.
+func (h *Hub) setVersion(v *sharedView, s *step, next *result.Version) {
+	for _, held := range h.pastBetween(v.since, s.seq) {
+		held.keepVersion(v, v.version)
+	}
+	v.version, v.since = next, s.seq
+}
+
+// settle applies the changes that v was notified of, which lead to step s. On
+// failure the view is dropped; whoever builds it again will meet any real error.
+func (h *Hub) settle(v *sharedView, s *step) (changed bool) {
+	r := h.reader(h.ctx, s)
+	r.Used.Rows, r.MeterSummaries = max(0, r.Limit.Rows-maxStepRows), true
+	switch err := v.view.Settle(r); {
+	case err != nil:
+		h.setVersion(v, s, nil)
+	case v.view.Root() != v.version.Root:
+		h.setVersion(v, s, result.NewVersion(v.view.Root()))
+	default:
+		return false
+	}
+	return true
+}
+
+func (h *Hub) reader(ctx context.Context, s *step) *query.Reader {
+	return &query.Reader{Context: ctx, Source: &query.Recorder{State: store.State{Snapshot: s.snapshot}}, Limit: h.Budget}
+}
+
+// update settles v at the newest step, and tells those who depend on it.
+func (h *Hub) update(v *sharedView) {
+	if !h.settle(v, h.now) {
+		v.tally(func(c *Counts) { c.Suppressed++ })
+		return
+	}
+	if v.version == nil {
+		h.dropView(v)
+		return
+	}
+	v.tally(func(c *Counts) { c.Diffed++ })
+	h.resize(v)
+	for q := range v.queries {
+		q.markSubscribers()
+		h.resize(q)
+	}
+}
+
+func (h *Hub) dropView(v *sharedView) {
+	v.version = nil
+	v.view.Attach(nil)
+	delete(h.views, v.key)
+	h.retained.remove(v)
+	for q := range v.queries {
+		h.invalidate(q)
+	}
+}
+
+// releaseView retains a view that nobody uses any more.
+func (h *Hub) releaseView(v *sharedView) {
+	if len(v.queries) == 0 && v.borrowers == 0 && v.version != nil {
+		h.retain(v)
+	}
+}
+
+// borrowView returns the view of plan, known at step s. It takes the lock, but
+// builds the view without it. The caller gives the view back with returnViews.
+func (h *Hub) borrowView(r *query.Reader, s *step, plan *query.Plan) (*sharedView, error) {
+	key := plan.Key()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	// Wait for one other build at most, which may turn out to serve s too.
+	if done := h.building[key]; done != nil && !h.knows(key, s) {
+		h.mu.Unlock()
+		<-done
+		h.mu.Lock()
+	}
+	v := h.views[key]
+	if !h.knows(key, s) {
+		if h.building[key] == nil {
+			done := make(chan struct{})
+			h.building[key] = done
+			defer func() {
+				delete(h.building, key)
+				close(done)
+			}()
+		}
+		built, err := h.buildUnlocked(r, plan)
+		if err != nil {
+			return nil, err
+		}
+		v = h.adopt(key, built, s)
+	}
+	v.borrowers++
+	h.retained.remove(v)
+	return v, nil
+}
+
+func (h *Hub) knows(key string, s *step) bool {
+	return h.views[key] != nil && h.views[key].at(s) != nil
+}
+
+func (h *Hub) buildUnlocked(r *query.Reader, plan *query.Plan) (*view.View, error) {
+	h.mu.Unlock()
+	built, err := view.Build(r, plan)
+	h.mu.Lock()
+	if r.Context.Err() != nil { // the run has ended, and holds its step no longer
+		return nil, context.Cause(r.Context)
+	}
+	return built, err
+}
+
+// adopt shares a view that was built at step s.
+func (h *Hub) adopt(key string, built *view.View, s *step) *sharedView {
+	version := result.NewVersion(built.Root())
+	if v := h.views[key]; v != nil {
+		if v.at(s) == nil {
+			s.keepVersion(v, version)
+		}
+		return v
+	}
+	v := &sharedView{key: key, view: built, version: version, since: s.seq, queries: map[*sharedQuery]struct{}{}}
+	built.Owner = v
+	var own *query.Matcher
+	current := h.replay(s, func(s *step, changes []*store.Change) bool {
+		if len(changes) == 0 {
+			return true
+		}
+		if own == nil {
+			own = new(query.Matcher)
+			built.Attach(own)
+		}
+		for _, c := range store.Collapse(changes) {
+			own.Match(c, func(w *query.Watch) { w.Owner.(*view.Part).Notify(c) })
+		}
+		h.settle(v, s)
+		return v.version != nil
+	})
+	if !current {
+		v.version = nil
+		s.keepVersion(v, version)
+		return v
+	}
+	built.Attach(&h.matcher)
+	h.views[key] = v
+	return v
+}
+
+func (h *Hub) returnViews(views []*sharedView) {
+	for _, v := range views {
+		v.borrowers--
+		h.releaseView(v)
+	}
+}

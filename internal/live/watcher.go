@@ -1,0 +1,220 @@
+package live
+
+import (
+	"context"
+	"time"
+
+	"github.com/eddy/eddy/internal/result"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// Watcher gathers one client's results, so that each batch of them stands at one
+// step, and the steps never go back. Goroutines may share it.
+//
+// It picks a step only when asked for a batch, and holds that step only while
+// it waits for runs. So a client that stops reading holds nothing but results.
+type Watcher struct {
+	hub  *Hub
+	wake func()
+	// dirty holds the subscriptions whose result may not be the last one taken.
+	dirty []*Subscription
+	// last is the step of the latest batch. The next must be at floor or later.
+	last, floor uint64
+	// target is the step being gathered, and waiting counts the runs awaited.
+	target  *step
+	waiting int
+	// waited says that this batch has already let one run go by.
+	waited bool
+	batch  Batch
+	ready  bool
+}
+
+// Batch is the results that changed, or were first known, by a timestamp.
+type Batch struct {
+	TS      int64
+	Updates []Update
+}
+
+// Update is one subscription's result.
+type Update struct {
+	Subscription *Subscription
+	Version      *result.Version
+	Pin          string
+}
+
+// Request names a query to subscribe to.
+type Request struct {
+	Function *Function
+	// Args must be canonical, or equal calls are not shared.
+	Args   value.JSON
+	Caller *Caller
+	Pin    string
+	// Refusal, if not nil, is the result in place of any run.
+	Refusal error
+}
+
+// NewWatcher returns a watcher with no subscriptions. It calls wake, which must
+// not block or call the hub, when Next may have something new.
+func (h *Hub) NewWatcher(wake func()) *Watcher { return &Watcher{hub: h, wake: wake} }
+
+// staleClock is how old a step's clock may be for a new subscription.
+const staleClock = time.Millisecond
+
+// Add subscribes, and puts the first result in a later batch. That result is no
+// older than this call. Tag is for the caller's own use.
+func (w *Watcher) Add(request Request, tag any) *Subscription {
+	h := w.hub
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.closed() && time.Since(h.now.clock) > staleClock {
+		h.step(h.now.snapshot, nil)
+	}
+	sub := &Subscription{Tag: tag, watcher: w, caller: request.Caller, from: h.now.seq}
+	if request.Refusal != nil {
+		sub.refusal = result.Failed(request.Refusal)
+	} else {
+		key := queryKey{function: request.Function, args: request.Args, pin: request.Pin}
+		if request.Function.personal.Load() {
+			key.caller = request.Caller.key
+		}
+		sub.moveTo(h.query(key))
+	}
+	w.floor = sub.from
+	sub.mark()
+	return sub
+}
+
+// Remove ends subscriptions. A batch that is gathered already may still name them.
+func (w *Watcher) Remove(subs ...*Subscription) {
+	w.hub.mu.Lock()
+	defer w.hub.mu.Unlock()
+	for _, sub := range subs {
+		sub.stopWaiting()
+		sub.moveTo(nil)
+		sub.removed = true
+	}
+	if w.waiting == 0 {
+		w.dropTarget()
+		w.wake()
+	}
+	w.hub.trimRetained()
+}
+
+// Restart forgets the batch under way, so that the next one answers every Add
+// so far. A client needs that when it replaces a result that it still shows.
+func (w *Watcher) Restart() {
+	w.hub.mu.Lock()
+	defer w.hub.mu.Unlock()
+	w.dropTarget()
+	for _, update := range w.batch.Updates {
+		update.Subscription.taken = nil
+		update.Subscription.mark()
+	}
+	w.batch.Updates, w.ready = nil, false
+}
+
+func (w *Watcher) dropTarget() {
+	if w.target == nil && w.waiting == 0 {
+		return
+	}
+	for _, sub := range w.dirty {
+		sub.stopWaiting()
+		sub.found = nil
+	}
+	if w.target != nil {
+		w.hub.release(w.target)
+		w.target = nil
+	}
+}
+
+// Next returns the next batch, which may be empty, or false if that has to wait
+// for a run. It may keep the memory of spare for a later batch.
+func (w *Watcher) Next(spare []Update) (Batch, bool, error) {
+	h := w.hub
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.closed() {
+		return Batch{}, false, context.Cause(h.ctx)
+	}
+	if !w.ready && w.waiting == 0 {
+		w.batch.Updates = spare[:0]
+		w.gather()
+	}
+	if !w.ready {
+		w.batch.Updates = nil
+		return Batch{}, false, nil
+	}
+	batch := w.batch
+	w.batch, w.ready = Batch{}, false
+	if w.last != h.now.seq || len(w.dirty) > 0 {
+		w.wake()
+	}
+	return batch, true, nil
+}
+
+// gather finds each dirty result at the target step, or starts to wait for it.
+func (w *Watcher) gather() {
+	if w.target == nil {
+		s := w.pick()
+		if s == nil {
+			return
+		}
+		w.target = s.hold()
+	}
+	for _, sub := range w.dirty {
+		if sub.due(w.target) && sub.found == nil {
+			sub.find(w.target)
+		}
+	}
+	if w.waiting == 0 {
+		w.collect()
+	}
+}
+
+// pick chooses the step to gather: the newest, unless a run that is needed is
+// under way at an earlier one that will do. If it will not do, the watcher lets
+// that run go by, once, and so falls in with the query's other subscribers.
+func (w *Watcher) pick() *step {
+	best := w.hub.now
+	var outOfStep *Subscription
+	for _, sub := range w.dirty {
+		if sub.query == nil || len(sub.query.runs) == 0 || sub.query.at(w.hub.now) != nil {
+			continue
+		}
+		s := sub.query.runs[len(sub.query.runs)-1].step
+		switch {
+		case s.seq < max(w.floor, w.last) || sub.query.at(s) != nil && s.seq == w.last:
+			outOfStep = sub
+		case s.seq < best.seq:
+			best = s
+		}
+	}
+	if outOfStep != nil && best == w.hub.now && !w.waited {
+		w.waited = true
+		outOfStep.await(outOfStep.query.runs[0])
+		return nil
+	}
+	return best
+}
+
+func (w *Watcher) collect() {
+	h, s := w.hub, w.target
+	stillDirty := w.dirty[:0]
+	for _, sub := range w.dirty {
+		if sub.due(s) {
+			if pin := sub.pin(); sub.found != sub.taken || pin != sub.takenPin {
+				w.batch.Updates = append(w.batch.Updates, Update{sub, sub.found, pin})
+				sub.taken, sub.takenPin = sub.found, pin
+			}
+			sub.found = nil
+			sub.dirty = s != h.now && sub.query != nil && sub.query.at(h.now) != sub.taken
+		}
+		if sub.dirty && !sub.removed {
+			stillDirty = append(stillDirty, sub)
+		}
+	}
+	clear(w.dirty[len(stillDirty):])
+	w.dirty, w.batch.TS, w.ready = stillDirty, s.snapshot.TS, true
+	w.last, w.target, w.waited = s.seq, nil, false
+	h.release(s)
+}

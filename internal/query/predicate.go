@@ -1,0 +1,157 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// Predicate is a compiled Filter. The nil Predicate passes every row.
+type Predicate struct {
+	op       Op
+	column   value.Path
+	keys     []string       // for OpIn and OpContains, sorted
+	span     store.Interval // for bounds
+	text     string         // for OpContains, if the constant is a string
+	operands []*Predicate
+	test     int // for OpExists: a position in Plan.Tests
+}
+
+func (c compiler) filter(d *draft, f *Filter) (*Predicate, error) {
+	if f == nil {
+		return nil, nil
+	}
+	switch f.Op {
+	case OpAnd, OpOr, OpNot:
+		operands := make([]*Predicate, len(f.Operands))
+		for i, operand := range f.Operands {
+			var err error
+			if operands[i], err = c.filter(d, operand); err != nil {
+				return nil, err
+			}
+		}
+		return combine(f.Op, operands...), nil
+	case OpExists:
+		join, related, _, err := c.join(d.Index.Table, f.Relation, true)
+		if err != nil {
+			return nil, err
+		}
+		related.first()
+		d.Tests = append(d.Tests, join)
+		d.need(join.From)
+		return &Predicate{op: OpExists, test: len(d.Tests) - 1}, nil
+	}
+	p := &Predicate{op: f.Op, column: value.ParsePath(f.Column)}
+	keys, err := constantKeys(d.Index.Table, p.column, f.Term)
+	if err != nil {
+		return nil, err
+	}
+	switch f.Op {
+	case OpEq, OpIn:
+		p.op, p.keys = OpIn, keys
+	case OpContains:
+		p.keys = keys
+		p.text, _ = f.Term.Value.Text()
+	default:
+		p.span = termSpan(f.Term, keys[0])
+	}
+	d.need(p.column)
+	return p, nil
+}
+
+func combine(op Op, operands ...*Predicate) *Predicate {
+	if op == OpAnd {
+		switch operands = slices.DeleteFunc(operands, func(p *Predicate) bool { return p == nil }); len(operands) {
+		case 0:
+			return nil
+		case 1:
+			return operands[0]
+		}
+	}
+	return &Predicate{op: op, operands: operands}
+}
+
+// verdict is ordered so that "and" is min and "or" is max.
+type verdict int8
+
+const (
+	no verdict = iota - 1
+	maybe
+	yes
+)
+
+func verdictOf(b bool) verdict {
+	if b {
+		return yes
+	}
+	return no
+}
+
+// Match reports whether row passes, given whether each test finds a row. With
+// nil for exists, it reports whether any answers to the tests could let it pass.
+func (p *Predicate) Match(row value.JSON, exists func(test int) bool) bool {
+	return p.judge(row, exists) != no
+}
+
+func (p *Predicate) judge(row value.JSON, exists func(test int) bool) verdict {
+	if p == nil {
+		return yes
+	}
+	switch p.op {
+	case OpAnd:
+		all := yes
+		for i := 0; i < len(p.operands) && all != no; i++ {
+			all = min(all, p.operands[i].judge(row, exists))
+		}
+		return all
+	case OpOr:
+		some := no
+		for i := 0; i < len(p.operands) && some != yes; i++ {
+			some = max(some, p.operands[i].judge(row, exists))
+		}
+		return some
+	case OpNot:
+		return -p.operands[0].judge(row, exists)
+	case OpExists:
+		if exists == nil {
+			return maybe
+		}
+		return verdictOf(exists(p.test))
+	case OpIn:
+		return verdictOf(p.isOneOf(row.Get(p.column)))
+	case OpContains:
+		return verdictOf(p.isWithin(row.Get(p.column)))
+	}
+	return verdictOf(p.span.Contains(string(value.AppendKey(make([]byte, 0, 64), row.Get(p.column)))))
+}
+
+func (p *Predicate) isOneOf(v value.JSON) bool {
+	_, found := slices.BinarySearch(p.keys, string(value.AppendKey(make([]byte, 0, 64), v)))
+	return found
+}
+
+func (p *Predicate) isWithin(v value.JSON) bool {
+	if text, ok := v.Text(); ok {
+		return p.keys[0] == string(value.AppendStringKey(nil, p.text)) && strings.Contains(text, p.text)
+	}
+	for item := range v.Items() {
+		if p.isOneOf(item) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Predicate) appendKey(k keyBuilder) keyBuilder {
+	if p == nil {
+		return k.number(-1)
+	}
+	k = k.number(int(p.op)).strings(p.column...).strings(p.keys...).strings(p.span.Start, p.span.End)
+	k = k.number(p.test).number(len(p.operands))
+	for _, operand := range p.operands {
+		k = operand.appendKey(k)
+	}
+	return k
+}
