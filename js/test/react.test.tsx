@@ -3,7 +3,7 @@
 import { act, memo, type ReactNode, StrictMode } from "react";
 import { createRoot, hydrateRoot } from "react-dom/client";
 import { renderToString } from "react-dom/server";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import type { EddyClient } from "../src/index.js";
 import {
   EddyProvider,
@@ -36,6 +36,7 @@ async function after(work: () => unknown) {
 async function mount(client: EddyClient, children: ReactNode) {
   const element = document.createElement("div");
   const root = createRoot(element);
+  onTestFinished(() => act(() => root.unmount()));
   await after(() => root.render(strictly(client, children)));
   return { element, root };
 }
