@@ -20,17 +20,17 @@ type Sealer struct {
 }
 
 // NewSealer derives its keys from a database's secret.
-func NewSealer(secret []byte) (*Sealer, error) {
-	keys, err := hkdf.Key(sha256.New, secret, nil, "cursors", 64)
+func NewSealer(secret []byte) *Sealer {
+	keys := must(hkdf.Key(sha256.New, secret, nil, "cursors", 64))
+	return &Sealer{must(cipher.NewGCM(must(aes.NewCipher(keys[:32])))), keys[32:]}
+}
+
+// must is for calls that fail only on a wrong key size.
+func must[T any](v T, err error) T {
 	if err != nil {
-		return nil, err
+		panic(err)
 	}
-	block, err := aes.NewCipher(keys[:32])
-	if err != nil {
-		return nil, err
-	}
-	aead, err := cipher.NewGCM(block)
-	return &Sealer{aead, keys[32:]}, err
+	return v
 }
 
 func (s *Sealer) seal(binding keyBuilder, content string) string {

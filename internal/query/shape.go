@@ -152,7 +152,7 @@ func (c compiler) branch(parent *Shape, field *value.Type, part Part, table *sto
 	}
 	summary := shape != nil && shape.IsSummary()
 	switch {
-	case !summary && !list && field.Form != value.FormPointer:
+	case !summary && !list && field.Form != value.FormPointer && (!relation.Required || relation.Filter != nil):
 		return nil, fmt.Errorf("it must be a slice, or a pointer so that it can be null, not %v", field.Go)
 	case !summary && list && !relation.Many:
 		return nil, errors.New("the relation leads to one row, so the field must be a pointer")

@@ -89,6 +89,8 @@ type Relation struct {
 	Source, Target string
 	From, To       string
 	Many           bool
+	// Required says that writes keep the target in being.
+	Required bool
 	Refinement
 	// Junction, if set, leads from the row to the rows that From is a column of.
 	Junction *Relation

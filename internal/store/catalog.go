@@ -51,7 +51,7 @@ type catalogIndex struct {
 
 // loadCatalog binds the declared tables and returns the last commit's timestamp.
 // The new catalog is written last, so a failure or a crash changes nothing.
-func (s *Store) loadCatalog(defs []TableDef) (ts int64, err error) {
+func (s *Store) loadCatalog(opts Options) (ts int64, err error) {
 	if ts, err = s.readCatalog(); err != nil {
 		return 0, err
 	}
@@ -62,11 +62,15 @@ func (s *Store) loadCatalog(defs []TableDef) (ts int64, err error) {
 	base := s.snapshot(ts)
 	defer base.Release()
 	batch := s.db.NewBatch()
-	s.tables = make(map[string]*Table, len(defs))
-	for _, def := range defs {
-		if s.tables[def.Name], err = s.bind(def, base, batch); err != nil {
-			return 0, errors.Join(err, batch.Close())
-		}
+	s.tables = make(map[string]*Table, len(opts.Tables))
+	for i := 0; err == nil && i < len(opts.Tables); i++ {
+		s.tables[opts.Tables[i].Name], err = s.bind(opts.Tables[i], base, batch)
+	}
+	if err == nil && opts.Check != nil {
+		err = opts.Check(s.Table)
+	}
+	if err != nil {
+		return 0, errors.Join(err, batch.Close())
 	}
 	text, err := json.Marshal(s.catalog)
 	if err != nil {

@@ -24,6 +24,8 @@ type Options struct {
 	// FS is the file system that holds Dir. Nil means the real one.
 	FS     vfs.FS
 	Tables []TableDef
+	// Check, if set, may refuse the tables before the catalog is changed.
+	Check func(table func(name string) *Table) error
 	// CacheBytes bounds the memory for recently read blocks.
 	CacheBytes int64
 	Logger     *slog.Logger
@@ -61,7 +63,7 @@ func Open(opts Options) (_ *Store, _ *Snapshot, err error) {
 		if err := s.openPebble(opts); err != nil {
 			return err
 		}
-		ts, err := s.loadCatalog(opts.Tables)
+		ts, err := s.loadCatalog(opts)
 		if err != nil {
 			return errors.Join(err, s.closePebble())
 		}

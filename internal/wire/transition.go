@@ -28,7 +28,11 @@ type Held struct {
 }
 
 // Ask notes an Add, which gets an answer whether or not the result changed.
-func (h *Held) Ask(resultHash string) { h.asked, h.claim = true, resultHash }
+func (h *Held) Ask(resultHash *string) {
+	if h.asked, h.claim = true, ""; resultHash != nil {
+		h.claim = *resultHash
+	}
+}
 
 // Chain is one connection's run of Transitions and Pushes.
 type Chain struct {

@@ -1,0 +1,119 @@
+package eddy
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/live"
+)
+
+// App is a set of declarations. Make them all from one goroutine before the
+// first Open, which reports every mistake in them. One App can open many databases.
+type App struct{ declared engine.App }
+
+// New returns an App with nothing declared.
+func New() *App { return new(App) }
+
+// Options say where a database lives, and how it is bounded.
+type Options struct {
+	// Dir is the data folder, which is made if need be. Only one database at a
+	// time can have it open.
+	Dir string
+	// InMemory, in place of Dir, keeps nothing after Close. It is for tests.
+	InMemory bool
+	// Logger gets the errors that clients are not shown. The default is [slog.Default].
+	Logger *slog.Logger
+	Limits Limits
+}
+
+// Limits bound one function or one database. Zero means the default.
+type Limits struct {
+	// RowBytes bounds one row as JSON. The default is 1 MiB.
+	RowBytes int
+	// ReadRows and ReadBytes bound what a function reads, and again what its views
+	// hold. Rows that only go into a summary are free. The defaults are 64,000 and 32 MiB.
+	ReadRows, ReadBytes int
+	// WriteRows and WriteBytes bound a mutation. The defaults are 32,000 and 64 MiB.
+	WriteRows, WriteBytes int
+	// FunctionTime bounds one run of a query or mutation. The default is 30 s.
+	FunctionTime time.Duration
+	// RetainTime is how long a result is kept current after its last subscriber
+	// has gone. The default is 60 s.
+	RetainTime time.Duration
+	// RetainBytes bounds the memory of all such results. The default is 128 MiB.
+	RetainBytes int
+	// CacheBytes bounds the cache of disk blocks. The default is 128 MiB.
+	CacheBytes int
+}
+
+func (l Limits) withDefaults() (Limits, error) {
+	if min(l.RowBytes, l.ReadRows, l.ReadBytes, l.WriteRows, l.WriteBytes, l.RetainBytes, l.CacheBytes) < 0 || min(l.FunctionTime, l.RetainTime) < 0 {
+		return l, errors.New("a limit cannot be negative")
+	}
+	return Limits{
+		RowBytes:     cmp.Or(l.RowBytes, 1<<20),
+		ReadRows:     cmp.Or(l.ReadRows, 64_000),
+		ReadBytes:    cmp.Or(l.ReadBytes, 32<<20),
+		WriteRows:    cmp.Or(l.WriteRows, 32_000),
+		WriteBytes:   cmp.Or(l.WriteBytes, 64<<20),
+		FunctionTime: cmp.Or(l.FunctionTime, 30*time.Second),
+		RetainTime:   cmp.Or(l.RetainTime, time.Minute),
+		RetainBytes:  cmp.Or(l.RetainBytes, 128<<20),
+		CacheBytes:   cmp.Or(l.CacheBytes, 128<<20),
+	}, nil
+}
+
+// Open checks the declarations and opens the database. Indexes that are new or
+// changed are built first. If stored rows do not fit their Go type, it names the
+// row and the field, and changes nothing.
+func (a *App) Open(opts Options) (*DB, error) { return a.open(opts, func(*engine.Options) {}) }
+
+// open lets this package's tests adjust what applications cannot.
+func (a *App) open(opts Options, adjust func(*engine.Options)) (*DB, error) {
+	if opts.InMemory == (opts.Dir != "") {
+		return nil, errors.New("set either Options.Dir or Options.InMemory")
+	}
+	limits, err := opts.Limits.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	settings := engine.Options{Dir: opts.Dir, Logger: cmp.Or(opts.Logger, slog.Default()), Limits: engine.Limits(limits)}
+	if opts.InMemory {
+		settings.Dir, settings.FS = "data", vfs.NewMem()
+	}
+	adjust(&settings)
+	e, err := engine.Open(&a.declared, settings)
+	if err != nil {
+		return nil, err
+	}
+	return &DB{engine.NewHandle(e, e.System)}, nil
+}
+
+// DB is an open database, as one caller uses it. The one that Open returns calls
+// as the system. Goroutines may share it.
+type DB struct{ handle }
+
+type handle = engine.Handle
+
+// As returns the same database for calls made as identity. It panics if the
+// claims hold a value that no function could return, such as a channel.
+func (db *DB) As(identity Identity) *DB {
+	e, _ := engine.Of(db)
+	caller, err := live.NewCaller(identity)
+	if err != nil {
+		panic(err)
+	}
+	return &DB{engine.NewHandle(e, caller)}
+}
+
+// Close finishes the commits under way, ends all subscriptions and closes the
+// data folder, for every handle of the database. It may be called again.
+func (db *DB) Close() error {
+	e, _ := engine.Of(db)
+	return e.Close()
+}

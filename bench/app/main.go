@@ -1,0 +1,21 @@
+// Command app is the reference application that the benchmark drives. It uses
+// the public API with default settings, as any application would.
+package main
+
+import (
+	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/cli"
+)
+
+func main() {
+	app := eddy.New()
+	users := declareBlog(app)
+	declareChat(app, users)
+	declareBank(app)
+	cli.Main(app)
+}
+
+// byID is the argument of a function that takes one row's id.
+type byID[T any] struct {
+	ID eddy.ID[T] `json:"id"`
+}

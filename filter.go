@@ -1,0 +1,62 @@
+package eddy
+
+import "github.com/eddy/eddy/internal/query"
+
+// Filter is a test of one row. It compares as indexes do:
+//
+//	null < false < true < number < bigint < string < bytes
+//
+// A missing column is null. The zero Filter passes every row.
+type Filter struct{ filter *query.Filter }
+
+func compare(column string, op query.Op, v any) Filter {
+	return Filter{&query.Filter{Op: op, Column: column, Term: query.NewTerm(op, v)}}
+}
+
+func unwrap(filters []Filter) []*query.Filter {
+	inner := make([]*query.Filter, len(filters))
+	for i, f := range filters {
+		inner[i] = f.filter
+	}
+	return inner
+}
+
+// Eq passes rows whose column equals v.
+func Eq(column string, v any) Filter { return compare(column, query.OpEq, v) }
+
+// Neq passes rows whose column does not equal v.
+func Neq(column string, v any) Filter { return Not(Eq(column, v)) }
+
+// Lt passes rows whose column is below v.
+func Lt(column string, v any) Filter { return compare(column, query.OpLt, v) }
+
+// Lte passes rows whose column is v or below.
+func Lte(column string, v any) Filter { return compare(column, query.OpLte, v) }
+
+// Gt passes rows whose column is above v.
+func Gt(column string, v any) Filter { return compare(column, query.OpGt, v) }
+
+// Gte passes rows whose column is v or above.
+func Gte(column string, v any) Filter { return compare(column, query.OpGte, v) }
+
+// In passes rows whose column equals an item of the slice values.
+func In(column string, values any) Filter { return compare(column, query.OpIn, values) }
+
+// Contains passes rows whose column is a slice with an item equal to v, or a
+// string with v inside it.
+func Contains(column string, v any) Filter { return compare(column, query.OpContains, v) }
+
+// And passes rows that pass all the filters: every row, if there are none.
+func And(filters ...Filter) Filter {
+	return Filter{&query.Filter{Op: query.OpAnd, Operands: unwrap(filters)}}
+}
+
+// Or passes rows that pass one of the filters: no row, if there are none.
+func Or(filters ...Filter) Filter {
+	return Filter{&query.Filter{Op: query.OpOr, Operands: unwrap(filters)}}
+}
+
+// Not passes the rows that f does not.
+func Not(f Filter) Filter {
+	return Filter{&query.Filter{Op: query.OpNot, Operands: []*query.Filter{f.filter}}}
+}

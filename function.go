@@ -1,0 +1,80 @@
+package eddy
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// QueryFunc is a declared query with arguments A and result R.
+type QueryFunc[A, R any] struct{ function[A, R] }
+
+// MutationFunc is a declared mutation with arguments A and result R.
+type MutationFunc[A, R any] struct{ function[A, R] }
+
+// Query declares a query. Its result must follow from its arguments and from what
+// it learns through the Reader, and nothing else: runs are shared among
+// subscribers, and repeated only when one of those has changed.
+func Query[A, R any](app *App, name string, fn func(*Reader, A) (R, error)) QueryFunc[A, R] {
+	return QueryFunc[A, R]{declare(app, name, engine.KindQuery, func(call *engine.Call, args A) (R, error) {
+		return fn(&Reader{engine.NewScope(call)}, args)
+	})}
+}
+
+// Mutation declares a mutation. An error or a panic rolls all its writes back. It
+// may be run more than once for one call, so it must have no effects of its own.
+func Mutation[A, R any](app *App, name string, fn func(*Writer, A) (R, error)) MutationFunc[A, R] {
+	return MutationFunc[A, R]{declare(app, name, engine.KindMutation, func(call *engine.Call, args A) (R, error) {
+		return fn(&Writer{Reader{engine.NewScope(call)}}, args)
+	})}
+}
+
+type function[A, R any] struct{ def *engine.Function }
+
+func declare[A, R any](app *App, name string, kind engine.Kind, run func(*engine.Call, A) (R, error)) function[A, R] {
+	def := &engine.Function{
+		Name:   name,
+		Kind:   kind,
+		Args:   describe[A](app, "arguments of "+name),
+		Result: describe[R](app, "result of "+name),
+		Run:    func(call *engine.Call, args any) (any, error) { return run(call, *args.(*A)) },
+	}
+	app.declared.AddFunction(def)
+	return function[A, R]{def}
+}
+
+// describe returns nil for a type that cannot be encoded, and makes Open fail.
+func describe[T any](app *App, what string) *value.Type {
+	t, err := value.TypeOf(reflect.TypeFor[T]())
+	app.declared.Fail(err, "%s", what)
+	return t
+}
+
+// Name returns the name that clients call the function by.
+func (f function[A, R]) Name() string { return f.def.Name }
+
+// Call runs the function once, as db's caller. Any [View] in the result has its
+// Value. A mutation may still take effect after ctx has ended.
+func (f function[A, R]) Call(ctx context.Context, db *DB, args A) (result R, err error) {
+	encoded, err := f.encode(args)
+	if err != nil {
+		return result, err
+	}
+	e, caller := engine.Of(db)
+	out, err := e.Run(ctx, f.def.Kind, f.def.Name, encoded, caller)
+	if err != nil {
+		return result, err
+	}
+	return value.Decode[R](out.Value)
+}
+
+func (f function[A, R]) encode(args A) (value.JSON, error) {
+	encoded, err := value.Encode(args)
+	if err != nil {
+		return "", Errorf(eddytype.CodeInvalidArguments, "arguments of %s: %v", f.def.Name, err)
+	}
+	return encoded, nil
+}

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// App is all that an application declared. Mistakes collect until Open.
+type App struct {
+	Tables    []*Table
+	Functions []*Function
+	Relations []*Relation
+	// Shapes are reads that are compiled at start only to check them.
+	Shapes []*query.Spec
+	errs   []error
+}
+
+// Table declares a table.
+type Table struct {
+	store.TableDef
+	// Validators each vet a row before it is written.
+	Validators []func(row value.JSON) error
+}
+
+// Kind says what a function may do.
+type Kind string
+
+// The kinds of functions.
+const (
+	KindQuery    Kind = "query"
+	KindMutation Kind = "mutation"
+)
+
+// Function declares a function.
+type Function struct {
+	Name         string
+	Kind         Kind
+	Args, Result *value.Type
+	// Run takes a pointer to the arguments.
+	Run func(call *Call, args any) (any, error)
+}
+
+var (
+	tableName    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
+	functionName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_:/.-]{0,255}$`)
+)
+
+// Fail notes a mistake in a declaration, if err is not nil.
+func (a *App) Fail(err error, format string, args ...any) {
+	if err != nil {
+		a.errs = append(a.errs, fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), err))
+	}
+}
+
+// Err returns every mistake so far.
+func (a *App) Err() error { return errors.Join(a.errs...) }
+
+func checkName(name string, pattern *regexp.Regexp, taken bool) error {
+	switch {
+	case !pattern.MatchString(name):
+		return fmt.Errorf("the name must match %v", pattern)
+	case taken:
+		return errors.New("the name is taken")
+	}
+	return nil
+}
+
+// AddTable declares t.
+func (a *App) AddTable(t *Table) {
+	taken := slices.ContainsFunc(a.Tables, func(other *Table) bool { return other.Name == t.Name })
+	a.Fail(checkName(t.Name, tableName, taken), "table %q", t.Name)
+	a.Tables = append(a.Tables, t)
+}
+
+// AddIndex declares an index of t.
+func (a *App) AddIndex(t *Table, name string, columns []string, unique bool) {
+	taken := name == store.IndexByID || name == store.IndexByCreation ||
+		slices.ContainsFunc(t.Indexes, func(other store.IndexDef) bool { return other.Name == name })
+	errs := []error{checkName(name, tableName, taken)}
+	if len(columns) == 0 {
+		errs = append(errs, errors.New("it needs a column"))
+	}
+	def := store.IndexDef{Name: name, Unique: unique}
+	for i, column := range columns {
+		path := value.ParsePath(column)
+		switch def.Columns = append(def.Columns, path); {
+		case slices.Contains(columns[:i], column):
+			errs = append(errs, fmt.Errorf("column %q comes twice", column))
+		case slices.Equal(path, value.CreationTimePath) || slices.Equal(path, value.IDPath):
+			errs = append(errs, fmt.Errorf("leave out %q: every index ends in _creationTime and _id", column))
+		case t.Type != nil:
+			errs = append(errs, query.CheckOrdered(t.Type, path))
+		}
+	}
+	a.Fail(errors.Join(errs...), "index %q of table %q", name, t.Name)
+	t.Indexes = append(t.Indexes, def)
+}
+
+// AddFunction declares f.
+func (a *App) AddFunction(f *Function) {
+	taken := slices.ContainsFunc(a.Functions, func(other *Function) bool { return other.Name == f.Name })
+	a.Fail(checkName(f.Name, functionName, taken), "%s %q", f.Kind, f.Name)
+	a.Functions = append(a.Functions, f)
+}

@@ -1,0 +1,169 @@
+// Package engine joins the store, the committer and the live hub into one
+// database, and runs an application's functions on it. Nothing here is generic:
+// package eddy erases its types when they are declared.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/commit"
+	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/work"
+)
+
+// Options configure an Engine. All but FS and Log must be set.
+type Options struct {
+	Dir    string
+	FS     vfs.FS
+	Log    commit.Log
+	Logger *slog.Logger
+	Limits Limits
+	// NoColumnFilter is for tests; see live.Config.
+	NoColumnFilter bool
+}
+
+// Limits are those of eddy.Limits, which describes them.
+type Limits struct {
+	RowBytes              int
+	ReadRows, ReadBytes   int
+	WriteRows, WriteBytes int
+	FunctionTime          time.Duration
+	RetainTime            time.Duration
+	RetainBytes           int
+	CacheBytes            int
+}
+
+// Engine is an open database. Goroutines may share it.
+type Engine struct {
+	Options
+	Pool *work.Pool
+	Hub  *live.Hub
+	// System is the caller to whom no access rule applies, and Anonymous is nobody.
+	System, Anonymous *live.Caller
+
+	store     *store.Store
+	committer *commit.Committer
+	sealer    *query.Sealer
+	tables    map[string]*table
+	byNumber  map[uint32]*table
+	rowTypes  map[reflect.Type]*table
+	functions map[string]*function
+	timedOut  error
+	close     func() error
+}
+
+// table is a declared table as it is stored.
+type table struct {
+	*store.Table
+	def *Table
+	// references are the rules of relations from this table, and referrers those to it.
+	references, referrers []*reference
+}
+
+// Open checks the declarations and opens their database. The engine keeps app,
+// which must not change afterwards.
+func Open(app *App, opts Options) (*Engine, error) {
+	if err := app.Err(); err != nil {
+		return nil, err
+	}
+	defs := make([]store.TableDef, len(app.Tables))
+	for i, t := range app.Tables {
+		defs[i] = t.TableDef
+	}
+	e := &Engine{Options: opts, Pool: new(work.Pool)}
+	// Declarations that are refused must leave the catalog as it was.
+	data, first, err := store.Open(store.Options{
+		Dir: opts.Dir, FS: opts.FS, Tables: defs, CacheBytes: int64(opts.Limits.CacheBytes), Logger: opts.Logger,
+		Check: func(stored func(string) *store.Table) error { return e.bind(app, stored) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer first.Release()
+	e.store, e.sealer = data, query.NewSealer(data.Secret())
+	e.System, _ = live.NewCaller(eddytype.Identity{System: true})
+	e.Anonymous, _ = live.NewCaller(eddytype.Identity{})
+	e.timedOut = eddytype.Errorf(eddytype.CodeTimeout,
+		"the function ran for more than %v; make it do less, or raise Limits.FunctionTime", opts.Limits.FunctionTime)
+	e.Hub = live.New(live.Config{
+		Pool: e.Pool, Budget: e.budget(), Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,
+		RetainFor: opts.Limits.RetainTime, RetainBytes: opts.Limits.RetainBytes, NoColumnFilter: opts.NoColumnFilter,
+	}, first)
+	e.committer = commit.New(commit.Config{
+		Store: data, Log: opts.Log, Pool: e.Pool, Publish: e.Hub.Advance, Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,
+	}, first)
+	e.close = sync.OnceValue(e.shutDown)
+	return e, nil
+}
+
+// bind ties the declarations to the stored tables, and checks all that refers to them.
+func (e *Engine) bind(app *App, stored func(string) *store.Table) error {
+	e.tables, e.byNumber, e.rowTypes = map[string]*table{}, map[uint32]*table{}, map[reflect.Type]*table{}
+	for _, def := range app.Tables {
+		t := &table{Table: stored(def.Name), def: def}
+		e.tables[t.Name], e.byNumber[t.Number], e.rowTypes[t.Type.Go] = t, t, t
+	}
+	e.functions = map[string]*function{}
+	for _, def := range app.Functions {
+		e.functions[def.Name] = e.newFunction(def)
+	}
+	var errs []error
+	for _, relation := range app.Relations {
+		errs = append(errs, e.bindRelation(relation))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	for _, spec := range app.Shapes {
+		if _, err := query.Compile(unrestricted{e}, spec); err != nil {
+			errs = append(errs, fmt.Errorf("shape %v: %w", spec.Shape.Type.Go, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (e *Engine) budget() query.Budget {
+	return query.Budget{Rows: e.Limits.ReadRows, Bytes: e.Limits.ReadBytes}
+}
+
+// Table returns the declared table with that name, or nil.
+func (e *Engine) Table(name string) *store.Table {
+	if t := e.tables[name]; t != nil {
+		return t.Table
+	}
+	return nil
+}
+
+// unrestricted is the query.Schema of the engine's own reads.
+type unrestricted struct{ *Engine }
+
+func (unrestricted) Restriction(*store.Table) (*query.Filter, error) { return nil, nil }
+
+// Health returns how many functions and tables there are, and why writes are
+// refused, if they are.
+func (e *Engine) Health() (functions, tables int, err error) {
+	return len(e.functions), len(e.tables), e.committer.Err()
+}
+
+// Close makes accepted writes durable, stops all functions and closes the store.
+func (e *Engine) Close() error { return e.close() }
+
+func (e *Engine) shutDown() error {
+	e.committer.Close()
+	e.Hub.Close(commit.ErrClosed)
+	e.Pool.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), e.Limits.FunctionTime)
+	defer cancel()
+	return e.store.Close(ctx)
+}

@@ -1,0 +1,114 @@
+package eddy
+
+import (
+	"errors"
+	"time"
+
+	"github.com/eddy/eddy/internal/query"
+)
+
+// Shape turns rows of type T into structs of type S. Only the columns that S
+// names leave the server, and a write to any other wakes nobody.
+type Shape[S, T any] struct {
+	table *Table[T]
+	shape *query.Shape
+}
+
+// NewShape declares a shape. Each field of S is the column with the same JSON
+// name, unless one of fields fills it.
+//
+// With [Count], [Sum], [Average], [Min], [Max] or [Bucket] among the fields, the
+// shape is a summary. It has one S for each group of rows that agree in the other
+// fields, in the order of those, or one in all if there are no others.
+func NewShape[S, T any](table *Table[T], fields ...Field) Shape[S, T] {
+	s := Shape[S, T]{table, &query.Shape{Type: describe[S](table.app, "a shape of "+table.def.Name), Parts: parts(fields)}}
+	declared := &table.app.declared
+	declared.Shapes = append(declared.Shapes, new(s.of(table.All())))
+	return s
+}
+
+func (s Shape[S, T]) of(r Range[T]) query.Spec {
+	r.spec.Shape = s.shape
+	return r.spec
+}
+
+// List returns the view of the rows, or of a summary's groups.
+func (s Shape[S, T]) List(r Range[T]) List[S] { return listView[S](s.of(r)) }
+
+// One returns the view of the first row, which is null while there is none. For a
+// summary with no groups, it is the view of that summary.
+func (s Shape[S, T]) One(r Range[T]) One[S] { return singleView[*S](s.of(r)) }
+
+// ByID returns the view of one row, which is null while there is none.
+func (s Shape[S, T]) ByID(id ID[T]) One[S] { return s.One(s.table.byID(id)) }
+
+// Page returns the view of one page of the rows.
+func (s Shape[S, T]) Page(r Range[T], request PageRequest) Paged[S] {
+	return pageView[S](s.of(r), request)
+}
+
+// Field fills one field of a shape, which it names as in JSON.
+type Field struct{ part query.Part }
+
+func parts(fields []Field) []query.Part {
+	inner := make([]query.Part, len(fields))
+	for i, f := range fields {
+		inner[i] = f.part
+	}
+	return inner
+}
+
+// With fills a field from a relation. The field is a slice of structs, or a pointer
+// to a struct for the first row. That struct is a shape in turn, with fields of
+// its own. For a summary or a required target it need not be a pointer.
+func With[S, T any](field string, relation Relation[S, T], fields ...Field) Field {
+	return Field{query.Part{Kind: query.PartRelation, Field: field, Relation: &relation.relation, Parts: parts(fields)}}
+}
+
+// WithTree fills a field from a relation within one table, giving the related rows
+// the enclosing shape again. After depth levels the field is empty.
+func WithTree[T any](field string, relation Relation[T, T], depth int) Field {
+	if depth < 1 {
+		relation.app.declared.Fail(errors.New("the depth must be at least 1"), "WithTree %q", field)
+	}
+	f := With(field, relation)
+	f.part.Depth = depth
+	return f
+}
+
+// WithCount fills a field with the number of related rows.
+func WithCount[S, T any](field string, relation Relation[S, T]) Field {
+	return With(field, relation, Count(""))
+}
+
+// Link fills a struct field with columns of the junction row, in the shape of a
+// relation made by [Through].
+func Link(field string) Field { return Field{query.Part{Kind: query.PartLink, Field: field}} }
+
+// Count fills a field with the number of rows.
+func Count(field string) Field { return measure(query.PartCount, field, "") }
+
+// Sum fills a field with the sum of a column. It is exact until it is rounded once,
+// so it never depends on the order of writes. Like the other measures, it skips nulls.
+func Sum(field, column string) Field { return measure(query.PartSum, field, column) }
+
+// Average fills a *float64 field with the mean of a column.
+func Average(field, column string) Field { return measure(query.PartAverage, field, column) }
+
+// Min fills a pointer field with the least value of a column.
+func Min(field, column string) Field { return measure(query.PartMin, field, column) }
+
+// Max fills a pointer field with the greatest value of a column.
+func Max(field, column string) Field { return measure(query.PartMax, field, column) }
+
+// Bucket groups by a column of times, rounded down to a multiple of width since
+// the Unix epoch, and fills a field with that time.
+func Bucket(field, column string, width time.Duration) Field {
+	f := measure(query.PartBucket, field, column)
+	f.part.Bucket = width
+	return f
+}
+
+func measure(kind query.PartKind, field, column string) Field {
+	return Field{query.Part{Kind: kind, Field: field, Column: column}}
+}

@@ -1,0 +1,42 @@
+package eddy
+
+import (
+	"context"
+	"time"
+
+	"github.com/eddy/eddy/internal/engine"
+)
+
+// Source is what rows are read through: a [*Reader] or a [*Writer].
+type Source interface {
+	engine.Scoped
+	Context() context.Context
+	Identity() Identity
+	Passed(t time.Time) bool
+	Now(resolution time.Duration) time.Time
+}
+
+// Reader is a query's access to one snapshot of the database. It is for one
+// goroutine at a time, and only until the function returns.
+type Reader struct{ scope }
+
+type scope = engine.Scope
+
+// Writer is a mutation's access to the database. It reads its own writes. A write
+// that fails changes nothing, so the mutation may handle the error and go on.
+type Writer struct{ Reader }
+
+// Context ends when the function is out of time or its result is no longer wanted.
+func (r *Reader) Context() context.Context { return engine.CallOf(r).Context() }
+
+// Identity returns the caller. The result of a run that calls it is shared only
+// among subscribers with an equal identity.
+func (r *Reader) Identity() Identity { return engine.CallOf(r).Identity() }
+
+// Passed reports whether t has come. If not, a subscribed query runs again when
+// it does. A query must tell the time by Passed or Now: [time.Now] is not live.
+func (r *Reader) Passed(t time.Time) bool { return engine.CallOf(r).Passed(t) }
+
+// Now returns the time rounded down to a multiple of resolution, which is at
+// least a millisecond. A subscribed query runs again at each multiple.
+func (r *Reader) Now(resolution time.Duration) time.Time { return engine.CallOf(r).Now(resolution) }

@@ -1,0 +1,80 @@
+package eddy
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/result"
+	"github.com/eddy/eddy/internal/value"
+	"github.com/eddy/eddy/internal/wire"
+)
+
+// Subscription follows one query in process. One goroutine at a time may call
+// Next, and any may call Close.
+type Subscription[R any] struct {
+	watcher *live.Watcher
+	live    *live.Subscription
+	woken   chan struct{}
+	closed  atomic.Bool
+	last    *result.Version
+}
+
+// ErrSubscriptionClosed is what Next returns after Close.
+var ErrSubscriptionClosed = errors.New("the subscription is closed")
+
+// Subscribe follows the query as db's caller, until the subscription is closed.
+func (f QueryFunc[A, R]) Subscribe(db *DB, args A) *Subscription[R] {
+	e, caller := engine.Of(db)
+	encoded, err := f.encode(args)
+	request := live.Request{Refusal: err}
+	if err == nil {
+		request = e.Request(f.def.Name, encoded, caller)
+	}
+	s := &Subscription[R]{woken: make(chan struct{}, 1)}
+	s.watcher = e.NewWatcher(func() {
+		select {
+		case s.woken <- struct{}{}:
+		default:
+		}
+	})
+	s.live = s.watcher.Add(request, nil)
+	return s
+}
+
+// Next returns the first result, and after that waits for a different one. A
+// caller that lags skips to the newest. An error of the query's own does not end
+// the subscription: a later Next returns the result once the query has recovered.
+func (s *Subscription[R]) Next(ctx context.Context) (current R, err error) {
+	for !s.closed.Load() {
+		batch, _, err := s.watcher.Next(nil)
+		if err != nil {
+			return current, err
+		}
+		for _, update := range batch.Updates {
+			last, next := s.last, update.Version
+			switch s.last = next; {
+			case last != nil && wire.Equal(last, next):
+			case next.Err == nil:
+				return value.Decode[R](result.JSON(next.Root))
+			case last == nil || last.Err == nil || last.Err.Error() != next.Err.Error():
+				return current, next.Err
+			}
+		}
+		select {
+		case <-s.woken:
+		case <-ctx.Done():
+			return current, ctx.Err()
+		}
+	}
+	return current, ErrSubscriptionClosed
+}
+
+// Close ends the subscription.
+func (s *Subscription[R]) Close() {
+	if !s.closed.Swap(true) {
+		s.watcher.Remove(s.live)
+	}
+}

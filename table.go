@@ -1,0 +1,125 @@
+package eddy
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// Table is a declared table of rows of type T. Columns are named as in JSON, with
+// dots between the names of nested fields.
+type Table[T any] struct {
+	app *App
+	def *engine.Table
+}
+
+// NewTable declares a table. T is a struct that embeds [Doc][T]. The name is how
+// the table is stored, so the Go type can be renamed freely.
+func NewTable[T any](app *App, name string) *Table[T] {
+	def := &engine.Table{TableDef: store.TableDef{Name: name, Type: describe[T](app, "table "+name)}}
+	if t := def.Type; t != nil && (len(t.Fields) < 2 || t.Fields[0].Type.Go != reflect.TypeFor[ID[T]]() || t.Fields[1].Name != value.CreationTimePath[0]) {
+		app.declared.Fail(fmt.Errorf("%v must be a struct that embeds eddy.Doc[%[1]v]", t.Go), "table %q", name)
+	}
+	app.declared.AddTable(def)
+	return &Table[T]{app, def}
+}
+
+// Index declares an index, and returns all its rows: in the order of the columns,
+// and then of creation.
+func (t *Table[T]) Index(name string, columns ...string) Range[T] {
+	t.app.declared.AddIndex(t.def, name, columns, false)
+	return t.index(name)
+}
+
+// Unique declares an index in which no two rows have the same values. Rows with
+// null in one of the columns never collide.
+func (t *Table[T]) Unique(name string, columns ...string) UniqueIndex[T] {
+	t.app.declared.AddIndex(t.def, name, columns, true)
+	return UniqueIndex[T]{t.index(name)}
+}
+
+// Validate declares a check of every row that is written. The caller is shown the
+// text of its error.
+func (t *Table[T]) Validate(check func(T) error) {
+	t.def.Validators = append(t.def.Validators, func(encoded value.JSON) error {
+		row, err := value.Decode[T](encoded)
+		if err != nil {
+			return err
+		}
+		return check(row)
+	})
+}
+
+func (t *Table[T]) index(name string) Range[T] {
+	return Range[T]{query.Spec{Table: t.def.Name, Index: name}}
+}
+
+// All returns the table's rows, oldest first. Its bounds apply to _creationTime.
+func (t *Table[T]) All() Range[T] { return t.index(store.IndexByCreation) }
+
+func (t *Table[T]) byID(id ID[T]) Range[T] { return t.index(store.IndexByID).Eq(id) }
+
+// Get reads one row, or returns [ErrNotFound].
+func (t *Table[T]) Get(src Source, id ID[T]) (T, error) { return t.byID(id).First(src) }
+
+// One returns the view of one row, which is null while there is none.
+func (t *Table[T]) One(id ID[T]) One[T] { return t.byID(id).One() }
+
+// Insert adds a row and returns its new id.
+func (t *Table[T]) Insert(tx *Writer, row T) (ID[T], error) {
+	call := engine.CallOf(tx)
+	encoded, err := call.EncodeRow(t.def.Name, &row)
+	if err != nil {
+		return "", err
+	}
+	id, err := call.Insert(t.def.Name, encoded)
+	return ID[T](id), err
+}
+
+// Update lets change modify a row, or returns [ErrNotFound].
+func (t *Table[T]) Update(tx *Writer, id ID[T], change func(*T)) error {
+	current, err := engine.CallOf(tx).Current(t.def.Name, string(id))
+	if err != nil {
+		return err
+	}
+	row, err := value.Decode[T](current)
+	if err != nil {
+		return err
+	}
+	change(&row)
+	return t.Replace(tx, id, row)
+}
+
+// Replace gives a row the columns of another, or returns [ErrNotFound].
+func (t *Table[T]) Replace(tx *Writer, id ID[T], row T) error {
+	call := engine.CallOf(tx)
+	encoded, err := call.EncodeRow(t.def.Name, &row)
+	if err != nil {
+		return err
+	}
+	return call.Replace(t.def.Name, string(id), encoded)
+}
+
+// Delete removes a row, or returns [ErrNotFound].
+func (t *Table[T]) Delete(tx *Writer, id ID[T]) error {
+	return engine.CallOf(tx).Delete(t.def.Name, string(id))
+}
+
+// UniqueIndex is all the rows of a unique index.
+type UniqueIndex[T any] struct{ Range[T] }
+
+// Upsert replaces the row that has the same values in the index's columns, or
+// inserts row if there is none. It returns the row's id.
+func (u UniqueIndex[T]) Upsert(tx *Writer, row T) (ID[T], error) {
+	call := engine.CallOf(tx)
+	encoded, err := call.EncodeRow(u.spec.Table, &row)
+	if err != nil {
+		return "", err
+	}
+	id, err := call.Upsert(u.spec.Table, u.spec.Index, encoded)
+	return ID[T](id), err
+}
