@@ -22,11 +22,18 @@ type Conn interface {
 	Close() error
 }
 
-// The types of the messages that a client sends.
+// The types of the messages that a client sends. Each has a body in ClientMessage.
 const (
 	TypeConnect        = "Connect"
 	TypeModifyQuerySet = "ModifyQuerySet"
 	TypeMutation       = "Mutation"
+	TypeMutationBatch  = "MutationBatch"
+	TypeAction         = "Action"
+	TypeSetAuth        = "SetAuth"
+	TypeListen         = "Listen"
+	TypePublish        = "EphemeralPublish"
+	// TypeSetAdminAuth is Helipod's, and has no effect.
+	TypeSetAdminAuth = "SetAdminAuth"
 )
 
 // The types of the messages that a server sends.
@@ -34,7 +41,19 @@ const (
 	TypeTransition       = "Transition"
 	TypePush             = "Push"
 	TypeMutationResponse = "MutationResponse"
+	TypeActionResponse   = "ActionResponse"
+	TypeConnectAck       = "ConnectAck"
+	TypeAuthAck          = "AuthAck"
+	TypeAuthError        = "AuthError"
+	TypeBroadcast        = "Broadcast"
+	TypePing             = "Ping"
 	TypeFatalError       = "FatalError"
+)
+
+// The codes of an AuthError.
+const (
+	CodeTokenInvalid = "TOKEN_INVALID"
+	CodeTokenExpired = "TOKEN_EXPIRED"
 )
 
 // The types of the modifications in a Transition.
@@ -47,13 +66,54 @@ const (
 	typeRemoved   = "QueryRemoved"
 )
 
-// ClientMessage is a message of any type from a client.
+// ClientMessage is a message from a client. Only the body of its type is set.
 type ClientMessage struct {
-	Type string `json:"type"`
-	Call
-	Features
+	Type string
+	Connect
 	QuerySetChange
+	Call
+	Batch
+	Auth
+	Listen
+	Publish
 }
+
+// body returns what a message of m's type is decoded into, or nil if there is no such type.
+func (m *ClientMessage) body() any {
+	switch m.Type {
+	case TypeConnect:
+		return &m.Connect
+	case TypeModifyQuerySet:
+		return &m.QuerySetChange
+	case TypeMutation, TypeAction:
+		return &m.Call
+	case TypeMutationBatch:
+		return &m.Batch
+	case TypeSetAuth:
+		return &m.Auth
+	case TypeListen:
+		return &m.Listen
+	case TypePublish:
+		return &m.Publish
+	case TypeSetAdminAuth:
+		return &struct{}{}
+	}
+	return nil
+}
+
+// Connect announces features. With any of its other fields it is a handshake,
+// which a ConnectAck answers.
+type Connect struct {
+	Features
+	Client *string `json:"clientId,omitempty"`
+	// Held lists the mutations whose outcomes the client lacks.
+	Held []Stamp `json:"held,omitempty"`
+	// Acked has, for each client id, the last of the receipts that may go.
+	Acked []Stamp `json:"ackedThrough,omitempty"`
+}
+
+// IsHandshake reports whether c asks for a ConnectAck.
+func (c Connect) IsHandshake() bool { return c.Client != nil || c.Held != nil || c.Acked != nil }
 
 // Features are what a client announces in Connect.
 type Features struct {
@@ -62,11 +122,45 @@ type Features struct {
 	Patches bool `json:"supportsPatch"`
 }
 
-// Call asks for a function to be run once.
+// Call is the body of a Mutation or an Action.
 type Call struct {
 	RequestID string     `json:"requestId"`
 	Function  string     `json:"udfPath"`
 	Args      value.JSON `json:"args"`
+	// A mutation that has both ClientID and Seq takes effect once, however often it is sent.
+	ClientID string `json:"clientId,omitempty"`
+	Seq      *int64 `json:"seq,omitempty"`
+	// AckedThrough is the last Seq of ClientID whose receipt may go.
+	AckedThrough *int64 `json:"ackedThrough,omitempty"`
+}
+
+// Stamp returns the name of a mutation, if it has one.
+func (c Call) Stamp() (Stamp, bool) {
+	if c.ClientID == "" || c.Seq == nil {
+		return Stamp{}, false
+	}
+	return Stamp{c.ClientID, *c.Seq}, true
+}
+
+// Batch is the body of a MutationBatch.
+type Batch struct {
+	Entries []Call `json:"entries"`
+}
+
+// Auth is the body of a SetAuth, which counts in Version.QuerySet. No token signs out.
+type Auth struct {
+	Token *string `json:"token"`
+}
+
+// Listen replaces the set of topics whose broadcasts the client hears.
+type Listen struct {
+	Topics []string `json:"topics"`
+}
+
+// Publish is the body of an EphemeralPublish.
+type Publish struct {
+	Topic string     `json:"topic"`
+	Event value.JSON `json:"event"`
 }
 
 // QuerySetChange is the body of a ModifyQuerySet.
@@ -106,13 +200,40 @@ type ServerMessage struct {
 	Elapsed int64          `json:"dt"`
 	Patches [][]value.JSON `json:"q"`
 
-	RequestID string     `json:"requestId"`
-	Success   bool       `json:"success"`
-	Value     value.JSON `json:"value"`
-	TS        int64      `json:"ts"`
+	RequestID    string     `json:"requestId"`
+	Success      bool       `json:"success"`
+	Value        value.JSON `json:"value"`
+	TS           int64      `json:"ts"`
+	Replayed     bool       `json:"replayed"`
+	ValueMissing bool       `json:"valueMissing"`
+	// Failure is that of a response or an AuthError. A MutationResponse whose
+	// failure has no code is transient: the mutation did not run, and may be sent again.
 	Failure
 
+	// Known, Results and DeploymentID are a ConnectAck's.
+	Known        bool     `json:"known"`
+	Results      []Ruling `json:"results"`
+	DeploymentID string   `json:"deploymentId"`
+
+	// Subject is an AuthAck's, and Sender a Broadcast's. Nil is an anonymous caller.
+	Subject *string `json:"subject"`
+	Sender  *string `json:"sender"`
+	Publish
+
+	// Message is a FatalError's.
 	Message string `json:"message"`
+}
+
+// Ruling is what a ConnectAck says about one held mutation.
+type Ruling struct {
+	Stamp
+	Verdict      Verdict    `json:"verdict"`
+	CommitTS     int64      `json:"commitTs,omitempty"`
+	Value        value.JSON `json:"value,omitempty"`
+	ValueMissing bool       `json:"valueMissing,omitempty"`
+	Text         string     `json:"error,omitempty"`
+	Code         string     `json:"code,omitempty"`
+	Data         value.JSON `json:"data,omitempty"`
 }
 
 // Modification is what a Transition says about one query.
@@ -139,7 +260,14 @@ func Parse[M ClientMessage | ServerMessage](text []byte) (*M, error) {
 		return nil, errors.New("malformed message: it is not JSON")
 	}
 	message := new(M)
-	if err := (value.Decoder{}).Decode(j, message); err != nil {
+	body := any(message)
+	if m, ok := body.(*ClientMessage); ok {
+		m.Type, _ = j.Member("type").Text()
+		if body = m.body(); body == nil {
+			return nil, fmt.Errorf("malformed message: there is no type %.40q", m.Type)
+		}
+	}
+	if err := (value.Decoder{}).Decode(j, body); err != nil {
 		return nil, fmt.Errorf("malformed message: %w", err)
 	}
 	return message, nil
