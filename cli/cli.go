@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"io/fs"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -11,13 +12,42 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/server"
 )
 
-// Main runs the command that the process was started with, and exits if it fails.
-func Main(app *eddy.App) {
+// Config is what an application adds to its command line. The zero value is safe.
+type Config struct {
+	// Server and DB are the settings of serve, whose flags override them.
+	Server server.Options
+	DB     eddy.Options
+	// Site is a front end, which serve offers at every path outside /api/.
+	Site fs.FS
+	// Commands are further commands.
+	Commands []*cobra.Command
+}
+
+// Main runs the command that the process was started with, and exits if it
+// fails. It takes at most one Config.
+func Main(app *eddy.App, config ...Config) {
+	if len(config) > 1 {
+		panic("cli.Main takes at most one Config")
+	}
+	Execute(Command(app, append(config, Config{})[0]))
+}
+
+// Command returns the root command that Main runs, for a program that arranges its own.
+func Command(app *eddy.App, config Config) *cobra.Command {
 	root := &cobra.Command{Use: filepath.Base(os.Args[0]), Short: "An application on Eddy", SilenceUsage: true}
-	root.AddCommand(serveCommand(app))
+	root.AddCommand(ServeCommand(app, config))
+	root.AddCommand(config.Commands...)
+	return root
+}
+
+// Execute runs root, and exits if it fails. An interrupt ends the command's
+// context, and a second one the process.
+func Execute(root *cobra.Command) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
 	err := root.ExecuteContext(ctx)
 	stop()
 	if err != nil {

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
 	"time"
@@ -14,14 +16,18 @@ import (
 	"github.com/eddy/eddy/server"
 )
 
-func serveCommand(app *eddy.App) *cobra.Command {
-	var addr, dir string
+// ServeCommand returns the serve command alone.
+func ServeCommand(app *eddy.App, config Config) *cobra.Command {
+	var addr string
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the application until interrupted",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
-			db, err := app.Open(eddy.Options{Dir: dir})
+			if config.DB.InMemory = config.DB.InMemory && !command.Flags().Changed("data"); config.DB.InMemory {
+				config.DB.Dir = ""
+			}
+			db, err := app.Open(config.DB)
 			if err != nil {
 				return err
 			}
@@ -30,14 +36,14 @@ func serveCommand(app *eddy.App) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			api := server.New(db, server.Options{})
+			api := server.New(db, config.Server)
 			defer api.Close()
 			_, _ = fmt.Fprintf(command.OutOrStdout(), "Serving on http://%s\n", listener.Addr())
-			return serve(command.Context(), listener, api)
+			return serve(command.Context(), listener, withSite(api, config.Site))
 		},
 	}
 	command.Flags().StringVar(&addr, "addr", "127.0.0.1:3210", "address to listen on")
-	command.Flags().StringVar(&dir, "data", "data", "data folder")
+	command.Flags().StringVar(&config.DB.Dir, "data", cmp.Or(config.DB.Dir, "data"), "data folder")
 	return command
 }
 
@@ -54,4 +60,14 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	return web.Shutdown(ctx)
+}
+
+func withSite(api http.Handler, site fs.FS) http.Handler {
+	if site == nil {
+		return api
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/api/", api)
+	mux.Handle("/", http.FileServerFS(site))
+	return mux
 }

@@ -85,7 +85,7 @@ func (s *Session) drain() error {
 		message := s.inbox[0]
 		switch message.Type {
 		case wire.TypeConnect:
-			s.queries.chain.Features = message.Features
+			s.queries.chain.Features = message.Connect.Features
 		case wire.TypeMutation:
 			s.mutate(message.Call)
 		case wire.TypeModifyQuerySet:

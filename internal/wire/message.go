@@ -68,8 +68,8 @@ const (
 
 // ClientMessage is a message from a client. Only the body of its type is set.
 type ClientMessage struct {
-	Type string
-	Connect
+	Type    string
+	Connect Connect
 	QuerySetChange
 	Call
 	Batch
