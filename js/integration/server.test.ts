@@ -1,54 +1,14 @@
-// Drives the reference application, bench/app, which it builds with the Go toolchain.
+// Drives the reference application, bench/app.
 
-import { type ChildProcess, execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
 import { EddyClient, mintId, type Transport, webSocket } from "../src/index.js";
 import { api } from "../test/api.js";
 import { bodies } from "../test/fixture.js";
 import { until } from "../test/until.js";
+import { Program } from "./program.js";
 
-vi.setConfig({ testTimeout: 30_000, hookTimeout: 600_000 });
-
-const directory = mkdtempSync(join(tmpdir(), "eddy-client-"));
-const binary = join(directory, "app");
-let address: string;
-let server: ChildProcess | undefined;
-
-async function startServer() {
-  server = spawn(binary, ["serve", "--addr", address, "--data", join(directory, "data")], { stdio: "ignore" });
-  await vi.waitUntil(
-    () =>
-      fetch(`http://${address}/api/health`).then(
-        (r) => r.ok,
-        () => false,
-      ),
-    20_000,
-  );
-}
-
-async function stopServer() {
-  if (server?.kill("SIGKILL")) await once(server, "exit");
-}
-
-beforeAll(async () => {
-  execFileSync("go", ["build", "-o", binary, "./bench/app"], { cwd: new URL("../..", import.meta.url) });
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  address = `127.0.0.1:${(probe.address() as AddressInfo).port}`;
-  await once(probe.close(), "close");
-  await startServer();
-});
-
-afterAll(async () => {
-  await stopServer();
-  rmSync(directory, { recursive: true });
-});
+const server = new Program("./bench/app");
 
 /** Returns a client, and the text of each frame that it receives. */
 function connect() {
@@ -61,7 +21,7 @@ function connect() {
         events.message(text);
       },
     });
-  const client = new EddyClient(`http://${address}/api/sync`, { transports: [recording] });
+  const client = new EddyClient(`${server.url}/api/sync`, { transports: [recording] });
   onTestFinished(() => client.close());
   const send = (room: string, body: string) => client.mutation(api.chat.send, { room, author: "me", body });
   return { client, frames, send };
@@ -87,7 +47,7 @@ test("a minted id is taken as its table's, and failures carry their codes", asyn
   const { client } = connect();
   const edit = (id: string) => client.mutation(api.chat.edit, { id: id as never, body: "" });
   await expect(edit(mintId("messages"))).rejects.toMatchObject({ code: "DOCUMENT_NOT_FOUND" });
-  await expect(edit(mintId("users"))).rejects.toMatchObject({ code: "INVALID_ID" });
+  await expect(edit(mintId("users"))).rejects.toMatchObject({ code: "ARGUMENT_VALIDATION" });
   await expect(client.query(api.chat.page, { room: "a", cursor: "junk", pageSize: 1 })).rejects.toMatchObject({
     code: "INVALID_CURSOR",
   });
@@ -105,10 +65,10 @@ test("pages stay gapless through inserts, a delete at a boundary and a restart",
   await until(pages, (state) => state.rows.length === 6);
   await send("pages", "h");
   await client.mutation(api.chat.remove, { id: ids[5] as (typeof ids)[number] });
-  await stopServer();
+  await server.kill();
   await until(client.connection, (state) => state.status === "offline");
   const sentOffline = send("pages", "i");
-  await startServer();
+  await server.start();
   await sentOffline;
   expect(bodies(pages.getSnapshot().rows)?.join("")).toBe("ihgedcb");
 });

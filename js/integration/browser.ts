@@ -1,0 +1,39 @@
+import { existsSync } from "node:fs";
+import { delimiter, resolve } from "node:path";
+import { type Browser, chromium, type Locator, type Page } from "playwright-core";
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+
+const PATIENCE_MS = 60_000;
+
+function findChromium(): string {
+  const folders = process.env.PATH?.split(delimiter) ?? [];
+  const found = [process.env.CHROMIUM, "chromium", "chromium-browser", "google-chrome"]
+    .flatMap((name) => (name ? folders.map((folder) => resolve(folder, name)) : []))
+    .find(existsSync);
+  if (!found) throw new Error("no Chromium: put one on PATH, or its path in $CHROMIUM");
+  return found;
+}
+
+/** Runs Chromium for one file's tests. Each page that it returns has a browser context of its own. */
+export function startBrowser(): () => Promise<Page> {
+  let browser: Browser;
+  beforeAll(async () => {
+    browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
+  });
+  afterAll(() => browser?.close());
+  return async () => {
+    const context = await browser.newContext({ viewport: { width: 1440, height: 810 } });
+    context.setDefaultTimeout(PATIENCE_MS);
+    const uncaught: Error[] = [];
+    context.on("weberror", (event) => uncaught.push(event.error()));
+    onTestFinished(async () => {
+      await context.close();
+      expect(uncaught).toEqual([]);
+    });
+    return context.newPage();
+  };
+}
+
+/** Waits until the elements have exactly these texts, in this order. */
+export const shows = (locator: Locator, ...texts: string[]): Promise<void> =>
+  expect.poll(() => locator.allTextContents(), { timeout: PATIENCE_MS }).toEqual(texts);
