@@ -14,10 +14,15 @@ import (
 
 // App is a set of declarations. Make them all from one goroutine before the
 // first Open, which reports every mistake in them. One App can open many databases.
-type App struct{ declared engine.App }
+type App struct{ declarations }
+
+type declarations = engine.Declarations
 
 // New returns an App with nothing declared.
 func New() *App { return new(App) }
+
+// RequireSignIn refuses anonymous callers of every function that is not [Public].
+func (a *App) RequireSignIn() { engine.Declared(a).RequireSignIn = true }
 
 // Options say where a database lives, and how it is bounded.
 type Options struct {
@@ -42,6 +47,8 @@ type Limits struct {
 	WriteRows, WriteBytes int
 	// FunctionTime bounds one run of a query or mutation. The default is 30 s.
 	FunctionTime time.Duration
+	// ActionTime bounds an action. The default is 10 minutes.
+	ActionTime time.Duration
 	// RetainTime is how long a result is kept current after its last subscriber
 	// has gone. The default is 60 s.
 	RetainTime time.Duration
@@ -52,7 +59,7 @@ type Limits struct {
 }
 
 func (l Limits) withDefaults() (Limits, error) {
-	if min(l.RowBytes, l.ReadRows, l.ReadBytes, l.WriteRows, l.WriteBytes, l.RetainBytes, l.CacheBytes) < 0 || min(l.FunctionTime, l.RetainTime) < 0 {
+	if min(l.RowBytes, l.ReadRows, l.ReadBytes, l.WriteRows, l.WriteBytes, l.RetainBytes, l.CacheBytes) < 0 || min(l.FunctionTime, l.ActionTime, l.RetainTime) < 0 {
 		return l, errors.New("a limit cannot be negative")
 	}
 	return Limits{
@@ -62,6 +69,7 @@ func (l Limits) withDefaults() (Limits, error) {
 		WriteRows:    cmp.Or(l.WriteRows, 32_000),
 		WriteBytes:   cmp.Or(l.WriteBytes, 64<<20),
 		FunctionTime: cmp.Or(l.FunctionTime, 30*time.Second),
+		ActionTime:   cmp.Or(l.ActionTime, 10*time.Minute),
 		RetainTime:   cmp.Or(l.RetainTime, time.Minute),
 		RetainBytes:  cmp.Or(l.RetainBytes, 128<<20),
 		CacheBytes:   cmp.Or(l.CacheBytes, 128<<20),
@@ -87,7 +95,7 @@ func (a *App) open(opts Options, adjust func(*engine.Options)) (*DB, error) {
 		settings.Dir, settings.FS = "data", vfs.NewMem()
 	}
 	adjust(&settings)
-	e, err := engine.Open(&a.declared, settings)
+	e, err := engine.Open(engine.Declared(a), settings)
 	if err != nil {
 		return nil, err
 	}

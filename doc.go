@@ -11,5 +11,6 @@
 // all. Both are always correct, and both reach clients as small differences.
 //
 // Mutations take effect as if run one at a time, and are on disk before anyone
-// hears of them. One may be run more than once, so it must have no other effects.
+// hears of them. One may be run more than once, so side effects belong in an
+// [Action], which a mutation can schedule.
 package eddy

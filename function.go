@@ -13,28 +13,61 @@ import (
 type QueryFunc[A, R any] struct{ function[A, R] }
 
 // MutationFunc is a declared mutation with arguments A and result R.
-type MutationFunc[A, R any] struct{ function[A, R] }
+type MutationFunc[A, R any] struct{ schedulable[A, R] }
+
+// ActionFunc is a declared action with arguments A and result R.
+type ActionFunc[A, R any] struct{ schedulable[A, R] }
 
 // Query declares a query. Its result must follow from its arguments and from what
 // it learns through the Reader, and nothing else: runs are shared among
 // subscribers, and repeated only when one of those has changed.
-func Query[A, R any](app *App, name string, fn func(*Reader, A) (R, error)) QueryFunc[A, R] {
-	return QueryFunc[A, R]{declare(app, name, engine.KindQuery, func(call *engine.Call, args A) (R, error) {
+func Query[A, R any](app *App, name string, fn func(*Reader, A) (R, error), opts ...Option) QueryFunc[A, R] {
+	return QueryFunc[A, R]{declare(app, name, engine.KindQuery, opts, func(call *engine.Call, args A) (R, error) {
 		return fn(&Reader{engine.NewScope(call)}, args)
 	})}
 }
 
 // Mutation declares a mutation. An error or a panic rolls all its writes back. It
-// may be run more than once for one call, so it must have no effects of its own.
-func Mutation[A, R any](app *App, name string, fn func(*Writer, A) (R, error)) MutationFunc[A, R] {
-	return MutationFunc[A, R]{declare(app, name, engine.KindMutation, func(call *engine.Call, args A) (R, error) {
+// may be run more than once for one call, so side effects belong in an [Action].
+func Mutation[A, R any](app *App, name string, fn func(*Writer, A) (R, error), opts ...Option) MutationFunc[A, R] {
+	return MutationFunc[A, R]{schedulable[A, R]{declare(app, name, engine.KindMutation, opts, func(call *engine.Call, args A) (R, error) {
 		return fn(&Writer{Reader{engine.NewScope(call)}}, args)
-	})}
+	}), app}}
 }
+
+// Action declares an action: a function that may have side effects, and that uses
+// the database by calling other functions. A call runs it once.
+func Action[A, R any](app *App, name string, fn func(*Actor, A) (R, error), opts ...Option) ActionFunc[A, R] {
+	return ActionFunc[A, R]{schedulable[A, R]{declare(app, name, engine.KindAction, opts, func(call *engine.Call, args A) (R, error) {
+		return fn(&Actor{call.Context(), &DB{call.Handle()}}, args)
+	}), app}}
+}
+
+// Option is a setting of one function: [Public], [Internal] or [Attempts].
+type Option interface{ apply(*engine.Function) }
+
+type access bool
+
+const (
+	// Public lets anonymous callers call the function despite [App.RequireSignIn].
+	Public access = true
+	// Internal hides the function from clients. Go code and jobs can still call it.
+	Internal access = false
+)
+
+func (a access) apply(f *engine.Function) {
+	f.Public, f.Internal = f.Public || a == Public, f.Internal || a == Internal
+}
+
+// Attempts is how often a job of the function is tried before it is given up.
+// The default is 5.
+type Attempts int
+
+func (n Attempts) apply(f *engine.Function) { f.Attempts = max(int(n), 1) }
 
 type function[A, R any] struct{ def *engine.Function }
 
-func declare[A, R any](app *App, name string, kind engine.Kind, run func(*engine.Call, A) (R, error)) function[A, R] {
+func declare[A, R any](app *App, name string, kind engine.Kind, opts []Option, run func(*engine.Call, A) (R, error)) function[A, R] {
 	def := &engine.Function{
 		Name:   name,
 		Kind:   kind,
@@ -42,14 +75,17 @@ func declare[A, R any](app *App, name string, kind engine.Kind, run func(*engine
 		Result: describe[R](app, "result of "+name),
 		Run:    func(call *engine.Call, args any) (any, error) { return run(call, *args.(*A)) },
 	}
-	app.declared.AddFunction(def)
+	for _, option := range opts {
+		option.apply(def)
+	}
+	engine.Declared(app).AddFunction(def)
 	return function[A, R]{def}
 }
 
 // describe returns nil for a type that cannot be encoded, and makes Open fail.
 func describe[T any](app *App, what string) *value.Type {
 	t, err := value.TypeOf(reflect.TypeFor[T]())
-	app.declared.Fail(err, "%s", what)
+	engine.Declared(app).Fail(err, "%s", what)
 	return t
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/eddy/eddy/internal/engine"
 	"github.com/eddy/eddy/internal/query"
 )
 
@@ -22,7 +23,7 @@ type Shape[S, T any] struct {
 // fields, in the order of those, or one in all if there are no others.
 func NewShape[S, T any](table *Table[T], fields ...Field) Shape[S, T] {
 	s := Shape[S, T]{table, &query.Shape{Type: describe[S](table.app, "a shape of "+table.def.Name), Parts: parts(fields)}}
-	declared := &table.app.declared
+	declared := engine.Declared(table.app)
 	declared.Shapes = append(declared.Shapes, new(s.of(table.All())))
 	return s
 }
@@ -69,7 +70,7 @@ func With[S, T any](field string, relation Relation[S, T], fields ...Field) Fiel
 // the enclosing shape again. After depth levels the field is empty.
 func WithTree[T any](field string, relation Relation[T, T], depth int) Field {
 	if depth < 1 {
-		relation.app.declared.Fail(errors.New("the depth must be at least 1"), "WithTree %q", field)
+		engine.Declared(relation.app).Fail(errors.New("the depth must be at least 1"), "WithTree %q", field)
 	}
 	f := With(field, relation)
 	f.part.Depth = depth

@@ -40,3 +40,21 @@ func (r *Reader) Passed(t time.Time) bool { return engine.CallOf(r).Passed(t) }
 // Now returns the time rounded down to a multiple of resolution, which is at
 // least a millisecond. A subscribed query runs again at each multiple.
 func (r *Reader) Now(resolution time.Duration) time.Time { return engine.CallOf(r).Now(resolution) }
+
+// Actor is an action's access to the database. Goroutines may share it.
+type Actor struct {
+	ctx context.Context
+	db  *DB
+}
+
+// Context ends when the action is out of time or cancelled, or its caller has gone.
+func (a *Actor) Context() context.Context { return a.ctx }
+
+// DB returns the database for calls made as the action's caller.
+func (a *Actor) DB() *DB { return a.db }
+
+// Identity returns the caller.
+func (a *Actor) Identity() Identity {
+	_, caller := engine.Of(a.db)
+	return caller.Identity
+}

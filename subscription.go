@@ -31,7 +31,7 @@ func (f QueryFunc[A, R]) Subscribe(db *DB, args A) *Subscription[R] {
 	encoded, err := f.encode(args)
 	request := live.Request{Refusal: err}
 	if err == nil {
-		request = e.Request(f.def.Name, encoded, caller)
+		request = e.Subscription(f.def.Name, encoded, caller)
 	}
 	s := &Subscription[R]{woken: make(chan struct{}, 1)}
 	s.watcher = e.NewWatcher(func() {

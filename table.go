@@ -22,23 +22,23 @@ type Table[T any] struct {
 func NewTable[T any](app *App, name string) *Table[T] {
 	def := &engine.Table{TableDef: store.TableDef{Name: name, Type: describe[T](app, "table "+name)}}
 	if t := def.Type; t != nil && (len(t.Fields) < 2 || t.Fields[0].Type.Go != reflect.TypeFor[ID[T]]() || t.Fields[1].Name != value.CreationTimePath[0]) {
-		app.declared.Fail(fmt.Errorf("%v must be a struct that embeds eddy.Doc[%[1]v]", t.Go), "table %q", name)
+		engine.Declared(app).Fail(fmt.Errorf("%v must be a struct that embeds eddy.Doc[%[1]v]", t.Go), "table %q", name)
 	}
-	app.declared.AddTable(def)
+	engine.Declared(app).AddTable(def)
 	return &Table[T]{app, def}
 }
 
 // Index declares an index, and returns all its rows: in the order of the columns,
 // and then of creation.
 func (t *Table[T]) Index(name string, columns ...string) Range[T] {
-	t.app.declared.AddIndex(t.def, name, columns, false)
+	engine.Declared(t.app).AddIndex(t.def, name, columns, false)
 	return t.index(name)
 }
 
 // Unique declares an index in which no two rows have the same values. Rows with
 // null in one of the columns never collide.
 func (t *Table[T]) Unique(name string, columns ...string) UniqueIndex[T] {
-	t.app.declared.AddIndex(t.def, name, columns, true)
+	engine.Declared(t.app).AddIndex(t.def, name, columns, true)
 	return UniqueIndex[T]{t.index(name)}
 }
 
@@ -78,6 +78,18 @@ func (t *Table[T]) Insert(tx *Writer, row T) (ID[T], error) {
 	}
 	id, err := call.Insert(t.def.Name, encoded)
 	return ID[T](id), err
+}
+
+// InsertAs adds a row under an id that a client made, so that the client can refer
+// to the row before the server has heard of it. It returns [ErrNotUnique] if the
+// id is taken.
+func (t *Table[T]) InsertAs(tx *Writer, id ID[T], row T) error {
+	call := engine.CallOf(tx)
+	encoded, err := call.EncodeRow(t.def.Name, &row)
+	if err != nil {
+		return err
+	}
+	return call.InsertAs(t.def.Name, string(id), encoded)
 }
 
 // Update lets change modify a row, or returns [ErrNotFound].

@@ -31,7 +31,7 @@ func (v View[V]) Read(src Source) (current V, err error) {
 	if spec == nil {
 		return v.Value(), nil
 	}
-	encoded, err := engine.CallOf(src).Read(spec.(*query.Spec))
+	encoded, err := engine.CallOf(src).Read(spec.(*engine.View))
 	if err != nil {
 		return current, err
 	}
@@ -51,7 +51,9 @@ func (v View[V]) Value() (current V) {
 	return current
 }
 
-func newView[V any](spec query.Spec) View[V] { return View[V]{value.NewHole[V](&spec)} }
+func newView[V any](spec query.Spec) View[V] {
+	return View[V]{value.NewHole[V](&engine.View{Spec: spec})}
+}
 
 func listView[T any](spec query.Spec) List[T] { return newView[[]T](spec) }
 

@@ -164,7 +164,9 @@ func (c *Committer) conclude(r *run) {
 	}
 	j.outcome, j.reads, j.ticket = r.outcome, nil, 0
 	if j.outcome.TS, j.outcome.Wrote = tx.ts, len(j.changes) > 0; j.outcome.Wrote {
-		j.outcome.TS = c.Now()
+		if j.outcome.TS = c.Now(); tx.OnCommit != nil {
+			tx.OnCommit(j.outcome.TS)
+		}
 		c.record(Commit{j.outcome.TS, j.changes})
 	}
 	c.pending = append(c.pending, j.sequence.pop())

@@ -13,6 +13,9 @@ import (
 type Tx struct {
 	// Context ends when the run is out of time, or the database closes.
 	Context context.Context
+	// OnCommit, if set, learns the commit's timestamp before anyone can see the
+	// writes. It may put that in a column of theirs that no index holds.
+	OnCommit func(ts int64)
 
 	c      *Committer
 	reads  []*query.Read

@@ -2,9 +2,17 @@ package engine
 
 import "github.com/eddy/eddy/internal/live"
 
-// The public types of package eddy embed the two structs below. That lets Eddy's
-// other packages reach the engine through Of and CallOf, and shows an
+// The public types of package eddy embed the structs below. That lets Eddy's
+// other packages reach the engine through Declared, Of and CallOf, and shows an
 // application nothing.
+
+// Declarations is an App as an application holds it.
+type Declarations struct{ app App }
+
+func (d *Declarations) declared() *App { return &d.app }
+
+// Declared returns what is behind an *eddy.App.
+func Declared(app interface{ declared() *App }) *App { return app.declared() }
 
 // Handle is an engine as one caller uses it.
 type Handle struct {

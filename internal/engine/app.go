@@ -17,8 +17,12 @@ type App struct {
 	Functions []*Function
 	Relations []*Relation
 	// Shapes are reads that are compiled at start only to check them.
-	Shapes []*query.Spec
-	errs   []error
+	Shapes  []*query.Spec
+	Crons   map[string]*Cron
+	Signals []string
+	// RequireSignIn keeps anonymous callers to the public functions.
+	RequireSignIn bool
+	errs          []error
 }
 
 // Table declares a table.
@@ -26,6 +30,10 @@ type Table struct {
 	store.TableDef
 	// Validators each vet a row before it is written.
 	Validators []func(row value.JSON) error
+	// A caller sees the rows that pass the filters of all ReadPolicies.
+	ReadPolicies []func(*Call) (*query.Filter, error)
+	// WritePolicies each vet a write. A row that is absent is the missing value.
+	WritePolicies []func(c *Call, before, after value.JSON) error
 }
 
 // Kind says what a function may do.
@@ -35,6 +43,7 @@ type Kind string
 const (
 	KindQuery    Kind = "query"
 	KindMutation Kind = "mutation"
+	KindAction   Kind = "action"
 )
 
 // Function declares a function.
@@ -42,6 +51,10 @@ type Function struct {
 	Name         string
 	Kind         Kind
 	Args, Result *value.Type
+	// An Internal function is hidden from clients, and a Public one needs no sign-in.
+	Internal, Public bool
+	// Attempts is how often a job of the function is tried, if not the default.
+	Attempts int
 	// Run takes a pointer to the arguments.
 	Run func(call *Call, args any) (any, error)
 }
@@ -100,6 +113,12 @@ func (a *App) AddIndex(t *Table, name string, columns []string, unique bool) {
 	}
 	a.Fail(errors.Join(errs...), "index %q of table %q", name, t.Name)
 	t.Indexes = append(t.Indexes, def)
+}
+
+// AddSignal declares a signal.
+func (a *App) AddSignal(name string) {
+	a.Fail(checkName(name, functionName, slices.Contains(a.Signals, name)), "signal %q", name)
+	a.Signals = append(a.Signals, name)
 }
 
 // AddFunction declares f.

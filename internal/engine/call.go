@@ -21,6 +21,9 @@ import (
 type Call struct {
 	engine *Engine
 	reader query.Reader
+	// source is where reads go on record, as the reader's usually do.
+	source query.Source
+	policy policyState
 	caller *live.Caller
 	clock  time.Time
 
@@ -28,23 +31,43 @@ type Call struct {
 	recorder *query.Recorder
 	tx       *commit.Tx
 
-	personal bool
-	wake     time.Time
+	personal, volatile bool
+	wake               time.Time
 	// pins came with the subscription, and pinned are those of this run's pages.
 	pins, pinned []string
 	views        []*query.Plan
 
 	written query.Budget
-	// last is the row that was last read for writing, until the next write.
+	// last is the row from Current, which spares the Replace after it a read.
 	last struct {
-		id  string
-		row store.Row
+		table *table
+		id    string
+		row   store.Row
 	}
 }
 
 func (e *Engine) newCall(ctx context.Context, source query.Source, caller *live.Caller) *Call {
-	return &Call{engine: e, caller: caller, reader: query.Reader{Context: ctx, Source: source, Limit: e.budget()}}
+	return &Call{engine: e, caller: caller, source: source, reader: query.Reader{Context: ctx, Source: source, Limit: e.budget()}}
 }
+
+func (e *Engine) queryCall(ctx context.Context, in live.Input) *Call {
+	recorder := &query.Recorder{State: store.State{Snapshot: in.Snapshot}}
+	c := e.newCall(ctx, recorder, in.Caller)
+	c.recorder, c.clock, c.pins = recorder, in.Clock, splitPins(in.Pin)
+	return c
+}
+
+func (e *Engine) mutationCall(tx *commit.Tx, caller *live.Caller) *Call {
+	c := e.newCall(tx.Context, tx, caller)
+	c.tx = tx
+	return c
+}
+
+// Engine returns the database that the call runs in.
+func (c *Call) Engine() *Engine { return c.engine }
+
+// IsMutation reports whether the call can write.
+func (c *Call) IsMutation() bool { return c.tx != nil }
 
 // ended is the context of a call whose function has returned.
 var ended = func() context.Context {
@@ -97,13 +120,6 @@ func (c *Call) wakeAt(t time.Time) {
 	}
 }
 
-// Table implements query.Schema.
-func (c *Call) Table(name string) *store.Table { return c.engine.Table(name) }
-
-// Restriction implements query.Schema. Every read on a caller's behalf is
-// compiled through it.
-func (c *Call) Restriction(*store.Table) (*query.Filter, error) { return nil, nil }
-
 // plan compiles a read, and fixes where its page ends if it is one.
 func (c *Call) plan(spec *query.Spec) (*query.Plan, error) {
 	plan, err := query.Compile(c, spec)
@@ -119,9 +135,24 @@ func (c *Call) plan(spec *query.Spec) (*query.Plan, error) {
 	return plan, nil
 }
 
+// View is what a hole in a query's result holds.
+type View struct {
+	query.Spec
+	// Bypass lifts the policies from it.
+	Bypass bool
+}
+
+func (c *Call) planView(v *View) (*query.Plan, error) {
+	if v.Bypass {
+		c.policy.bypassed++
+		defer func() { c.policy.bypassed-- }()
+	}
+	return c.plan(&v.Spec)
+}
+
 func (c *Call) planViews(holes []any) error {
-	for _, spec := range holes {
-		plan, err := c.plan(spec.(*query.Spec))
+	for _, hole := range holes {
+		plan, err := c.planView(hole.(*View))
 		if err != nil {
 			return err
 		}
@@ -130,9 +161,9 @@ func (c *Call) planViews(holes []any) error {
 	return nil
 }
 
-// Read returns what spec would show as a view.
-func (c *Call) Read(spec *query.Spec) (value.JSON, error) {
-	plan, err := c.plan(spec)
+// Read returns what a view would show.
+func (c *Call) Read(described *View) (value.JSON, error) {
+	plan, err := c.planView(described)
 	if err != nil {
 		return "", err
 	}

@@ -39,6 +39,7 @@ type Limits struct {
 	ReadRows, ReadBytes   int
 	WriteRows, WriteBytes int
 	FunctionTime          time.Duration
+	ActionTime            time.Duration
 	RetainTime            time.Duration
 	RetainBytes           int
 	CacheBytes            int
@@ -52,15 +53,23 @@ type Engine struct {
 	// System is the caller to whom no access rule applies, and Anonymous is nobody.
 	System, Anonymous *live.Caller
 
-	store     *store.Store
-	committer *commit.Committer
-	sealer    *query.Sealer
-	tables    map[string]*table
-	byNumber  map[uint32]*table
-	rowTypes  map[reflect.Type]*table
-	functions map[string]*function
-	timedOut  error
-	close     func() error
+	// ctx ends when the engine closes.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+
+	app         *App
+	system      systemTables
+	scheduler   scheduler
+	attachments attachments
+	store       *store.Store
+	committer   *commit.Committer
+	sealer      *query.Sealer
+	tables      map[string]*table
+	byNumber    map[uint32]*table
+	rowTypes    map[reflect.Type]*table
+	functions   map[string]*function
+	timedOut    error
+	close       func() error
 }
 
 // table is a declared table as it is stored.
@@ -77,20 +86,22 @@ func Open(app *App, opts Options) (*Engine, error) {
 	if err := app.Err(); err != nil {
 		return nil, err
 	}
-	defs := make([]store.TableDef, len(app.Tables))
-	for i, t := range app.Tables {
-		defs[i] = t.TableDef
+	e := &Engine{Options: opts, Pool: new(work.Pool), app: app}
+	defs, bindSystem := e.system.declare()
+	for _, t := range app.Tables {
+		defs = append(defs, t.TableDef)
 	}
-	e := &Engine{Options: opts, Pool: new(work.Pool)}
 	// Declarations that are refused must leave the catalog as it was.
 	data, first, err := store.Open(store.Options{
 		Dir: opts.Dir, FS: opts.FS, Tables: defs, CacheBytes: int64(opts.Limits.CacheBytes), Logger: opts.Logger,
-		Check: func(stored func(string) *store.Table) error { return e.bind(app, stored) },
+		Check: func(stored func(string) *store.Table) error {
+			bindSystem(stored)
+			return e.bind(app, stored)
+		},
 	})
 	if err != nil {
 		return nil, err
 	}
-	defer first.Release()
 	e.store, e.sealer = data, query.NewSealer(data.Secret())
 	e.System, _ = live.NewCaller(eddytype.Identity{System: true})
 	e.Anonymous, _ = live.NewCaller(eddytype.Identity{})
@@ -103,7 +114,13 @@ func Open(app *App, opts Options) (*Engine, error) {
 	e.committer = commit.New(commit.Config{
 		Store: data, Log: opts.Log, Pool: e.Pool, Publish: e.Hub.Advance, Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,
 	}, first)
+	first.Release()
+	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	e.close = sync.OnceValue(e.shutDown)
+	if err := e.startScheduler(); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	go e.expireReceipts()
 	return e, nil
 }
 
@@ -145,6 +162,15 @@ func (e *Engine) Table(name string) *store.Table {
 	return nil
 }
 
+// Tables returns the application's tables, in the order of their declarations.
+func (e *Engine) Tables() []*store.Table {
+	tables := make([]*store.Table, len(e.app.Tables))
+	for i, def := range e.app.Tables {
+		tables[i] = e.Table(def.Name)
+	}
+	return tables
+}
+
 // unrestricted is the query.Schema of the engine's own reads.
 type unrestricted struct{ *Engine }
 
@@ -160,10 +186,12 @@ func (e *Engine) Health() (functions, tables int, err error) {
 func (e *Engine) Close() error { return e.close() }
 
 func (e *Engine) shutDown() error {
+	e.stop(commit.ErrClosed)
+	e.scheduler.wake()
 	e.committer.Close()
 	e.Hub.Close(commit.ErrClosed)
 	e.Pool.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), e.Limits.FunctionTime)
 	defer cancel()
-	return e.store.Close(ctx)
+	return errors.Join(e.store.Close(ctx), e.attachments.close())
 }

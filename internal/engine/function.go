@@ -6,37 +6,50 @@ import (
 	"fmt"
 	"reflect"
 	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/commit"
 	"github.com/eddy/eddy/internal/live"
-	"github.com/eddy/eddy/internal/query"
-	"github.com/eddy/eddy/internal/result"
-	"github.com/eddy/eddy/internal/store"
 	"github.com/eddy/eddy/internal/value"
-	"github.com/eddy/eddy/internal/view"
 )
 
 // function is a declared function in one engine.
 type function struct {
 	*Function
 	engine *Engine
-	live   live.Function
+	// No policy binds the system, so its runs are shared apart from all others.
+	live, systemLive live.Function
+	// volatile says that a run has read data outside the snapshots.
+	volatile atomic.Bool
 }
 
 func (e *Engine) newFunction(def *Function) *function {
 	f := &function{Function: def, engine: e}
-	f.live.Name, f.live.Run, f.live.Report = def.Name, f.runQuery, f.report
+	for _, shared := range []*live.Function{&f.live, &f.systemLive} {
+		shared.Name, shared.Run, shared.Report = def.Name, f.runQuery, f.report
+	}
 	return f
 }
 
-// lookup finds a function of that kind, or of any if kind is empty.
-func (e *Engine) lookup(name string, kind Kind) (*function, error) {
+// origin says who asks for a function.
+type origin bool
+
+const (
+	fromClient origin = true
+	fromServer origin = false
+)
+
+// lookup finds a function of that kind, or of any if kind is empty, that the
+// caller may call.
+func (e *Engine) lookup(name string, kind Kind, caller *live.Caller, from origin) (*function, error) {
 	switch f := e.functions[name]; {
-	case f == nil:
+	case f == nil || f.Internal && from == fromClient:
 		return nil, eddytype.Errorf(eddytype.CodeFunctionNotFound, "there is no function %.300q", name)
 	case kind != "" && f.Kind != kind:
 		return nil, eddytype.Errorf(eddytype.CodeFunctionNotFound, "there is no %s %q; its kind is %s", kind, name, f.Kind)
+	case e.app.RequireSignIn && !f.Public && !f.Internal && !caller.SignedIn():
+		return nil, eddytype.Errorf(eddytype.CodeUnauthenticated, "sign in to call %s", name)
 	default:
 		return f, nil
 	}
@@ -90,12 +103,14 @@ func (f *function) report(err error) {
 }
 
 func (f *function) runQuery(ctx context.Context, in live.Input) live.Output {
-	recorder := &query.Recorder{State: store.State{Snapshot: in.Snapshot}}
-	call := f.engine.newCall(ctx, recorder, in.Caller)
-	call.recorder, call.clock, call.pins = recorder, in.Clock, splitPins(in.Pin)
+	call := f.engine.queryCall(ctx, in)
 	encoded, err := f.invoke(call, in.Args, &value.Encoder{AllowHoles: true})
+	if call.volatile {
+		f.volatile.Store(true)
+		call.WatchSignal(f.volatileSignal(), string(in.Args))
+	}
 	call.end()
-	out := live.Output{Value: encoded, Views: call.views, Reads: recorder.Reads, Personal: call.personal, Wake: call.wake, Pin: joinPins(call.pinned)}
+	out := live.Output{Value: encoded, Views: call.views, Reads: call.recorder.Reads, Personal: call.personal, Wake: call.wake, Pin: joinPins(call.pinned)}
 	if err != nil {
 		f.report(err)
 		out.Err, out.Views, out.Pin = err, nil, in.Pin
@@ -103,103 +118,10 @@ func (f *function) runQuery(ctx context.Context, in live.Input) live.Output {
 	return out
 }
 
-// NewWatcher implements session.Backend.
-func (e *Engine) NewWatcher(wake func()) *live.Watcher { return e.Hub.NewWatcher(wake) }
-
-// NewSequence implements session.Backend.
-func (e *Engine) NewSequence() *commit.Sequence { return e.committer.NewSequence() }
-
-// Request implements session.Backend.
-func (e *Engine) Request(name string, args value.JSON, caller *live.Caller) (request live.Request) {
-	defer func() { // the arguments may have unmarshalers of the application's
-		if problem := recover(); problem != nil {
-			request = live.Request{Refusal: fmt.Errorf("panic in the arguments of %s: %v", name, problem)}
-		}
-	}()
-	f, err := e.lookup(name, KindQuery)
-	if err != nil {
-		return live.Request{Refusal: err}
-	}
-	decoded, err := f.decodeArgs(args)
-	if err == nil {
-		args, err = value.Encode(decoded)
-	}
-	return live.Request{Function: &f.live, Args: args, Caller: caller, Refusal: err}
-}
-
-// Mutation implements session.Backend.
-func (e *Engine) Mutation(name string, args value.JSON, caller *live.Caller) func(*commit.Tx) (any, error) {
-	f, err := e.lookup(name, KindMutation)
-	return func(tx *commit.Tx) (any, error) {
-		if err != nil {
-			return nil, err
-		}
-		call := e.newCall(tx.Context, tx, caller)
-		call.tx = tx
-		defer call.end()
-		encoded, err := f.invoke(call, args, new(value.Encoder))
-		f.report(err)
-		return encoded, err
-	}
-}
-
-// Result is what came of running a function once.
-type Result struct {
-	Value value.JSON
-	// TS is the timestamp of the commit, or of the state that was read.
-	TS    int64
-	Wrote bool
-}
-
-// Run runs a function once. An empty kind allows any. A mutation may still take
-// effect after ctx has ended.
-func (e *Engine) Run(ctx context.Context, kind Kind, name string, args value.JSON, caller *live.Caller) (Result, error) {
-	f, err := e.lookup(name, kind)
-	switch {
-	case err != nil:
-		return Result{}, err
-	case f.Kind == KindQuery:
-		return e.queryOnce(ctx, f, args, caller)
-	}
-	return e.commit(ctx, e.Mutation(name, args, caller))
-}
-
-func (e *Engine) commit(ctx context.Context, run func(*commit.Tx) (any, error)) (Result, error) {
-	if err := ctx.Err(); err != nil {
-		return Result{}, err
-	}
-	done := make(chan commit.Outcome, 1)
-	e.NewSequence().Submit(commit.Mutation{Run: run, Done: func(outcome commit.Outcome) { done <- outcome }})
-	select {
-	case outcome := <-done:
-		encoded, _ := outcome.Value.(value.JSON)
-		return Result{encoded, outcome.TS, outcome.Wrote}, outcome.Err
-	case <-ctx.Done():
-		return Result{}, ctx.Err()
-	}
-}
-
-func (e *Engine) queryOnce(ctx context.Context, f *function, args value.JSON, caller *live.Caller) (Result, error) {
-	snapshot, clock, err := e.Hub.Present()
-	if err != nil {
-		return Result{}, err
-	}
-	defer snapshot.Release()
-	ctx, cancel := context.WithTimeoutCause(ctx, e.Limits.FunctionTime, e.timedOut)
-	defer cancel()
-	out := f.runQuery(ctx, live.Input{Snapshot: snapshot, Clock: clock, Args: args, Caller: caller})
-	if len(out.Views) == 0 {
-		return Result{Value: out.Value, TS: snapshot.TS}, out.Err
-	}
-	reader := &query.Reader{Context: ctx, Source: &query.Recorder{State: store.State{Snapshot: snapshot}}, Limit: e.budget()}
-	parts := make([]result.Node, len(out.Views))
-	for i, plan := range out.Views {
-		v, err := view.Build(reader, plan)
-		if err != nil {
-			f.report(err)
-			return Result{}, err
-		}
-		parts[i] = v.Root()
-	}
-	return Result{Value: result.JSON(result.NewTemplate(out.Value).Fill(parts, nil)), TS: snapshot.TS}, nil
+func (f *function) mutate(tx *commit.Tx, args value.JSON, caller *live.Caller) (value.JSON, error) {
+	call := f.engine.mutationCall(tx, caller)
+	defer call.end()
+	encoded, err := f.invoke(call, args, new(value.Encoder))
+	f.report(err)
+	return encoded, err
 }

@@ -58,38 +58,67 @@ func (c *Call) Insert(tableName string, row value.JSON) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	id, created := value.NewID(t.Number), float64(c.engine.committer.Now())/1000
-	if err := c.write(t, store.Row{}, withSystemColumns(row, value.String(id), value.Number(created))); err != nil {
+	id := value.NewID(t.Number)
+	if err := c.insert(t, id, row); err != nil {
 		return "", err
 	}
 	return id, nil
 }
 
+// InsertAs is Insert with an id that a client made.
+func (c *Call) InsertAs(tableName, id string, row value.JSON) error {
+	t, existing, err := c.stored(tableName, id)
+	switch {
+	case err != nil:
+		return err
+	case existing.Exists():
+		return notUnique(t.ByID())
+	}
+	return c.insert(t, id, row)
+}
+
+func (c *Call) insert(t *table, id string, row value.JSON) error {
+	return c.write(t, store.Row{}, withSystemColumns(row, value.String(id), value.Number(c.engine.newDoc(id).Created)))
+}
+
 // Current returns a row that is about to be replaced.
 func (c *Call) Current(tableName, id string) (value.JSON, error) {
-	_, row, err := c.current(tableName, id)
+	t, row, err := c.current(tableName, id)
+	if err == nil {
+		c.last.table, c.last.id, c.last.row = t, id, row
+	}
 	return row.JSON, err
 }
 
+// stored reads a row whether or not the caller may see it.
+func (c *Call) stored(tableName, id string) (t *table, row store.Row, err error) {
+	if t, err = c.writable(tableName); err == nil {
+		err = t.checkID(id)
+	}
+	if err == nil {
+		row, err = c.ownReader().Get(t.Table, id)
+	}
+	return t, row, err
+}
+
+// current treats a row that the caller may not see as one that does not exist.
 func (c *Call) current(tableName, id string) (*table, store.Row, error) {
-	t, err := c.writable(tableName)
+	if last := &c.last; last.id == id && last.id != "" && last.table.Name == tableName && c.reader.Context.Err() == nil {
+		last.id = ""
+		return last.table, last.row, nil
+	}
+	t, row, err := c.stored(tableName, id)
+	visible := row.Exists()
+	if err == nil && visible {
+		visible, err = c.visible(t, id)
+	}
+	if err == nil && !visible {
+		err = NotFound(tableName)
+	}
 	if err != nil {
 		return nil, store.Row{}, err
 	}
-	if err := t.checkID(id); err != nil {
-		return nil, store.Row{}, err
-	}
-	if c.last.id != id {
-		row, err := c.ownReader().Get(t.Table, id)
-		if err != nil {
-			return nil, row, err
-		}
-		c.last.id, c.last.row = id, row
-	}
-	if !c.last.row.Exists() {
-		return nil, store.Row{}, NotFound(tableName)
-	}
-	return t, c.last.row, nil
+	return t, row, nil
 }
 
 // ownReader is for the reads that a write needs. The limit on writes bounds them.
@@ -120,11 +149,25 @@ func (c *Call) Upsert(tableName, indexName string, row value.JSON) (string, erro
 				return "", err
 			}
 			if len(existing) > 0 {
-				return existing[0].ID(), c.Replace(tableName, existing[0].ID(), row)
+				return c.replaceRival(t, index, existing[0].ID(), row)
 			}
 		}
 	}
 	return c.Insert(tableName, row)
+}
+
+func (c *Call) replaceRival(t *table, index *store.Index, id string, row value.JSON) (string, error) {
+	visible, err := c.visible(t, id)
+	if err == nil && !visible {
+		err = notUnique(index)
+	}
+	if err == nil {
+		err = c.Replace(t.Name, id, row)
+	}
+	if err != nil {
+		return "", err
+	}
+	return id, nil
 }
 
 // Delete removes the row with that id.
@@ -138,8 +181,11 @@ func (c *Call) Delete(tableName, id string) error {
 
 // under returns at most limit of the rows whose keys in index begin with prefix,
 // whether or not the caller may see them.
-func (c *Call) under(index *store.Index, prefix string, limit int) (rows []store.Row, err error) {
-	plan := &query.Plan{Index: index, Span: store.Under("")}
+func (c *Call) under(index *store.Index, prefix string, limit int) ([]store.Row, error) {
+	return c.rows(&query.Plan{Index: index, Span: store.Under("")}, prefix, limit)
+}
+
+func (c *Call) rows(plan *query.Plan, prefix string, limit int) (rows []store.Row, err error) {
 	err = c.ownReader().Scan(plan, []string{prefix}, query.Window{}, func(_ string, row store.Row) bool {
 		rows = append(rows, row)
 		return len(rows) < limit
@@ -147,13 +193,18 @@ func (c *Call) under(index *store.Index, prefix string, limit int) (rows []store
 	return rows, err
 }
 
-// write changes one row, and all that relations make follow from it.
+// write changes one row, and all that relations make follow from it. Policies
+// judge the first alone, as what follows is the schema's doing.
 func (c *Call) write(t *table, before store.Row, after value.JSON) error {
+	if err := c.permit(t, before.JSON, after); err != nil {
+		return err
+	}
 	savepoint, written := c.tx.Savepoint(), c.written
 	err := c.change(t, before, after)
 	if c.last.id = ""; err != nil {
 		c.tx.Rollback(savepoint)
 		c.written = written
+		clear(c.policy.filters)
 	}
 	return err
 }
@@ -162,7 +213,7 @@ func (c *Call) change(t *table, before store.Row, after value.JSON) error {
 	if after == before.JSON {
 		return nil
 	}
-	if err := c.charge(t, after); err != nil {
+	if err := c.charge(t.Name, after); err != nil {
 		return err
 	}
 	if after != "" {
@@ -171,10 +222,11 @@ func (c *Call) change(t *table, before store.Row, after value.JSON) error {
 		}
 	}
 	c.tx.Write(t.NewChange(before, after))
+	c.policy.wrote(t.Table)
 	return c.keepReferences(t, before.JSON, after)
 }
 
-func (c *Call) charge(t *table, row value.JSON) error {
+func (c *Call) charge(table string, row value.JSON) error {
 	limits := &c.engine.Limits
 	c.written.Rows++
 	c.written.Bytes += len(row)
@@ -182,7 +234,7 @@ func (c *Call) charge(t *table, row value.JSON) error {
 	switch {
 	case len(row) > limits.RowBytes:
 		return eddytype.Errorf(eddytype.CodeLimit,
-			"a row of table %q has %d bytes, over the limit of %d; store less in it, or raise Limits.RowBytes", t.Name, len(row), limits.RowBytes)
+			"a row of %q has %d bytes, over the limit of %d; store less in it, or raise Limits.RowBytes", table, len(row), limits.RowBytes)
 	case c.written.Rows > limits.WriteRows:
 		return eddytype.Errorf(eddytype.CodeLimit, "more than %d rows written; "+wayOut+"WriteRows", limits.WriteRows)
 	case c.written.Bytes > limits.WriteBytes:
@@ -215,12 +267,16 @@ func (c *Call) checkUnique(t *table, before, after value.JSON) error {
 			return err
 		}
 		if len(rivals) > 0 {
-			return &eddytype.Error{
-				Code:    eddytype.CodeNotUnique,
-				Message: fmt.Sprintf("another row has the same values in the unique index %v", index),
-				Data:    map[string]string{"table": t.Name, "index": index.Name},
-			}
+			return notUnique(index)
 		}
 	}
 	return nil
+}
+
+func notUnique(index *store.Index) error {
+	return &eddytype.Error{
+		Code:    eddytype.CodeNotUnique,
+		Message: fmt.Sprintf("another row has the same values in the unique index %v", index),
+		Data:    map[string]string{"table": index.Table.Name, "index": index.Name},
+	}
 }

@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/eddy/eddy/internal/commit"
+	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/result"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+	"github.com/eddy/eddy/internal/view"
+)
+
+// NewWatcher implements session.Backend.
+func (e *Engine) NewWatcher(wake func()) *live.Watcher { return e.Hub.NewWatcher(wake) }
+
+// NewSequence implements session.Backend.
+func (e *Engine) NewSequence() *commit.Sequence { return e.committer.NewSequence() }
+
+// Request implements session.Backend.
+func (e *Engine) Request(name string, args value.JSON, caller *live.Caller) live.Request {
+	return e.request(name, args, caller, fromClient)
+}
+
+// Subscription is Request for the server's own code.
+func (e *Engine) Subscription(name string, args value.JSON, caller *live.Caller) live.Request {
+	return e.request(name, args, caller, fromServer)
+}
+
+func (e *Engine) request(name string, args value.JSON, caller *live.Caller, from origin) (request live.Request) {
+	defer func() { // the arguments may have unmarshalers of the application's
+		if problem := recover(); problem != nil {
+			request = live.Request{Refusal: fmt.Errorf("panic in the arguments of %s: %v", name, problem)}
+		}
+	}()
+	f, err := e.lookup(name, KindQuery, caller, from)
+	if err != nil {
+		return live.Request{Refusal: err}
+	}
+	decoded, err := f.decodeArgs(args)
+	if err == nil {
+		args, err = value.Encode(decoded)
+	}
+	if f.volatile.Load() && err == nil {
+		e.Touch(f.volatileSignal(), string(args))
+	}
+	request = live.Request{Function: &f.live, Args: args, Caller: caller, Refusal: err}
+	if caller.System {
+		request.Function = &f.systemLive
+	}
+	return request
+}
+
+// Mutation implements session.Backend.
+func (e *Engine) Mutation(name string, args value.JSON, caller *live.Caller) func(*commit.Tx) (any, error) {
+	f, err := e.lookup(name, KindMutation, caller, fromClient)
+	return func(tx *commit.Tx) (any, error) {
+		if err != nil {
+			return nil, err
+		}
+		return f.mutate(tx, args, caller)
+	}
+}
+
+// Result is what came of running a function once.
+type Result struct {
+	Value value.JSON
+	// TS is the timestamp of the commit, or of the state that was read.
+	TS    int64
+	Wrote bool
+}
+
+// Run runs a function once for the server's own code. An empty kind allows any.
+// A mutation may still take effect after ctx has ended.
+func (e *Engine) Run(ctx context.Context, kind Kind, name string, args value.JSON, caller *live.Caller) (Result, error) {
+	return e.run(ctx, kind, name, args, caller, fromServer)
+}
+
+// RunForClient is Run for a function of any kind that a client names.
+func (e *Engine) RunForClient(ctx context.Context, name string, args value.JSON, caller *live.Caller) (Result, error) {
+	return e.run(ctx, "", name, args, caller, fromClient)
+}
+
+func (e *Engine) run(ctx context.Context, kind Kind, name string, args value.JSON, caller *live.Caller, from origin) (Result, error) {
+	f, err := e.lookup(name, kind, caller, from)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case f.Kind == KindQuery:
+		return e.queryOnce(ctx, f, args, caller)
+	case f.Kind == KindAction:
+		encoded, err := f.act(ctx, args, caller)
+		return Result{Value: encoded}, err
+	}
+	return e.commit(ctx, func(tx *commit.Tx) (any, error) { return f.mutate(tx, args, caller) })
+}
+
+func (e *Engine) commit(ctx context.Context, run func(*commit.Tx) (any, error)) (Result, error) {
+	if err := ctx.Err(); err != nil {
+		return Result{}, err
+	}
+	done := make(chan commit.Outcome, 1)
+	e.NewSequence().Submit(commit.Mutation{Run: run, Done: func(outcome commit.Outcome) { done <- outcome }})
+	select {
+	case outcome := <-done:
+		encoded, _ := outcome.Value.(value.JSON)
+		return Result{encoded, outcome.TS, outcome.Wrote}, outcome.Err
+	case <-ctx.Done():
+		return Result{}, ctx.Err()
+	}
+}
+
+func (e *Engine) queryOnce(ctx context.Context, f *function, args value.JSON, caller *live.Caller) (Result, error) {
+	snapshot, clock, err := e.Hub.Present()
+	if err != nil {
+		return Result{}, err
+	}
+	defer snapshot.Release()
+	ctx, cancel := context.WithTimeoutCause(ctx, e.Limits.FunctionTime, e.timedOut)
+	defer cancel()
+	out := f.runQuery(ctx, live.Input{Snapshot: snapshot, Clock: clock, Args: args, Caller: caller})
+	if len(out.Views) == 0 {
+		return Result{Value: out.Value, TS: snapshot.TS}, out.Err
+	}
+	reader := &query.Reader{Context: ctx, Source: &query.Recorder{State: store.State{Snapshot: snapshot}}, Limit: e.budget()}
+	parts := make([]result.Node, len(out.Views))
+	for i, plan := range out.Views {
+		v, err := view.Build(reader, plan)
+		if err != nil {
+			f.report(err)
+			return Result{}, err
+		}
+		parts[i] = v.Root()
+	}
+	return Result{Value: result.JSON(result.NewTemplate(out.Value).Fill(parts, nil)), TS: snapshot.TS}, nil
+}

@@ -1,0 +1,49 @@
+package eddy
+
+import (
+	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// ReadPolicy declares which of the table's rows a caller may see. On every path,
+// relations, summaries and mutations included, the others do not exist. With
+// several policies, a row must pass them all. None binds the system.
+//
+// The policy may read any table, with no policy in force, and is as live as a
+// query. Callers whose filters come out equal share their views.
+func (t *Table[T]) ReadPolicy(policy func(*Reader) (Filter, error)) {
+	t.def.ReadPolicies = append(t.def.ReadPolicies, func(call *engine.Call) (*query.Filter, error) {
+		filter, err := policy(&Reader{engine.NewScope(call)})
+		return filter.filter, err
+	})
+}
+
+// WritePolicy declares a check of every write to the table, before it is made.
+// Before is nil for an insert, and after for a delete. An error, such as
+// [ErrForbidden], refuses the write. It does not judge what [OnDelete] causes.
+func (t *Table[T]) WritePolicy(policy func(q *Reader, before, after *T) error) {
+	t.def.WritePolicies = append(t.def.WritePolicies, func(call *engine.Call, oldRow, newRow value.JSON) error {
+		before, err := value.Decode[*T](oldRow)
+		if err != nil {
+			return err
+		}
+		after, err := value.Decode[*T](newRow)
+		if err != nil {
+			return err
+		}
+		return policy(&Reader{engine.NewScope(call)}, before, after)
+	})
+}
+
+// BypassPolicies runs fn with no policy in force on the reads and writes of src.
+func BypassPolicies(src Source, fn func() error) error { return engine.CallOf(src).Bypass(fn) }
+
+// BypassPolicies returns the view with no policy in force on its rows.
+func (v View[V]) BypassPolicies() View[V] {
+	described, _ := value.Unpack(v.hole)
+	if described == nil {
+		return v
+	}
+	return View[V]{value.NewHole[V](&engine.View{Spec: described.(*engine.View).Spec, Bypass: true})}
+}
