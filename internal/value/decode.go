@@ -95,6 +95,11 @@ func (d Decoder) value(t *Type, j JSON, v reflect.Value, depth int) error {
 
 func decodeNumber(t *Type, j JSON, v reflect.Value) error {
 	f, ok := j.Float()
+	if v.Kind() == reflect.Float32 && !j.IsObject() {
+		// By way of a float64 it would be rounded twice.
+		narrow, err := strconv.ParseFloat(string(j), 32)
+		f, ok = narrow, err == nil
+	}
 	whole := f == math.Trunc(f) && math.Abs(f) < maxExact || strings.TrimPrefix(string(j), "-") == "9007199254740992"
 	switch {
 	case !ok:

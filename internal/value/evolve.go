@@ -19,7 +19,7 @@ func (t *Type) Conform(j JSON, d Decoder) (JSON, error) {
 // so that they outlive an update. Before is stored as Conform shows it.
 func (t *Type) Carry(stored, before, after JSON) JSON {
 	switch t = t.Deref(); {
-	case stored.Kind() != after.Kind() || before.Kind() != after.Kind():
+	case after.Kind() == KindNull || stored.Kind() != after.Kind() || before.Kind() != after.Kind():
 		return after
 	case t.Form == FormStruct || t.Form == FormMap:
 		return t.carryMembers(stored, before, after)

@@ -2,6 +2,7 @@ package value
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 )
 
@@ -14,12 +15,10 @@ func (t *Type) Columns(from *Type, at Path) ([]Path, error) {
 	to, source := t.Deref(), from.Deref()
 	switch {
 	case from.Nullable() && from.Form != FormID && !t.Nullable():
-	case to.Form == FormAny:
+	case to.widens(source):
 		return []Path{at}, nil
 	case to.Form != source.Form:
-		if to.Form == FormString && source.Form == FormID || to.Form == FormFloat && source.Kind() == KindNumber {
-			return []Path{at}, nil
-		}
+	case to.Go.Kind() == reflect.Array && (source.Go.Kind() != reflect.Array || source.Go.Len() != to.Go.Len()):
 	case len(at) > MaxDepth:
 		return nil, ErrTooDeep
 	case to.Form == FormStruct:
@@ -31,6 +30,19 @@ func (t *Type) Columns(from *Type, at Path) ([]Path, error) {
 		return []Path{at}, nil
 	}
 	return nil, fmt.Errorf("field %q is a %v, which cannot hold the column's %v", at, t.Go, from.Go)
+}
+
+// widens reports whether t holds all the values of from, and more.
+func (t *Type) widens(from *Type) bool {
+	switch t.Form {
+	case FormString:
+		return from.Form == FormID
+	case FormFloat:
+		return t.Go.Bits() == 64 && from.Kind() == KindNumber
+	case FormInt, FormUint:
+		return from.Form == t.Form && from.Go.Bits() < t.Go.Bits()
+	}
+	return t.Form == FormAny
 }
 
 func (t *Type) memberColumns(from *Type, at Path) ([]Path, error) {
@@ -55,6 +67,9 @@ func (t *Type) memberColumns(from *Type, at Path) ([]Path, error) {
 
 // AppendProjection appends the part of j that the type names.
 func (t *Type) AppendProjection(dst []byte, j JSON) []byte {
+	if t.Form == FormString && j == Null { // the empty id
+		return append(dst, `""`...)
+	}
 	switch t = t.Deref(); {
 	case t.Form == FormStruct && j.IsObject():
 		dst = append(dst, '{')

@@ -105,6 +105,9 @@ func (d describer) describe(goType reflect.Type) (*Type, error) {
 	if !ok {
 		return nil, fmt.Errorf("type %v cannot be stored or sent", goType)
 	}
+	if err := checkLossless(goType, form); err != nil {
+		return nil, err
+	}
 	t := &Type{Go: goType, Form: form}
 	d[goType] = t
 	var err error
@@ -122,6 +125,24 @@ func (d describer) describe(goType reflect.Type) (*Type, error) {
 		slices.SortStableFunc(t.Fields, func(a, b Field) int { return cmp.Compare(rank(b), rank(a)) })
 	}
 	return t, err
+}
+
+// checkLossless refuses a type whose data or own encoding would be passed over.
+func checkLossless(goType reflect.Type, form Form) error {
+	if _, special := specialForms[goType]; special || form == FormJSON || form == FormText || form == FormHole {
+		return nil
+	}
+	if implements[json.Marshaler](goType) || implements[json.Unmarshaler](goType) ||
+		implements[encoding.TextMarshaler](goType) || implements[encoding.TextUnmarshaler](goType) {
+		return fmt.Errorf("type %v needs both MarshalJSON and UnmarshalJSON, both MarshalText and UnmarshalText, or none of them", goType)
+	}
+	if form != FormStruct || goType.NumField() == 0 {
+		return nil
+	}
+	if !slices.ContainsFunc(reflect.VisibleFields(goType), reflect.StructField.IsExported) {
+		return fmt.Errorf("type %v has no exported field, so nothing of it would be stored or sent", goType)
+	}
+	return nil
 }
 
 type rowTyper interface{ RowType() reflect.Type }
@@ -187,7 +208,8 @@ func (d describer) addFields(t *Type, goType reflect.Type, parent []int) error {
 		name, options, _ := strings.Cut(tag, ",")
 		index := slices.Concat(parent, f.Index)
 		embedded := f.Anonymous && name == ""
-		if form, _ := formOf(f.Type); embedded && form == FormStruct {
+		form, _ := formOf(f.Type)
+		if embedded && form == FormStruct {
 			if err := d.addFields(t, f.Type, index); err != nil {
 				return err
 			}
@@ -196,7 +218,7 @@ func (d describer) addFields(t *Type, goType reflect.Type, parent []int) error {
 		if embedded && f.Type.Kind() == reflect.Pointer {
 			return fmt.Errorf("%v embeds a pointer: embed %v itself, or name the field", goType, f.Type.Elem())
 		}
-		if tag == "-" || !f.IsExported() {
+		if tag == "-" || !f.IsExported() && (!f.Anonymous || form != FormStruct) {
 			continue
 		}
 		fieldType, err := d.describe(f.Type)
