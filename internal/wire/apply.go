@@ -16,7 +16,7 @@ func applyPatch(root result.Node, ops []value.JSON) (result.Node, error) {
 	copies := copies{}
 	for _, op := range ops {
 		parts := slices.Collect(op.Items())
-		if len(parts) == 0 || root == nil {
+		if len(parts) == 0 || !parts[0].IsArray() || root == nil {
 			return nil, errBadPatch
 		}
 		if root = copies.apply(root, slices.Collect(parts[0].Items()), parts[1:]); root == nil {

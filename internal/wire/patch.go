@@ -19,6 +19,10 @@ import (
 func makePatch(before, after result.Node) []byte {
 	p := patcher{path: append(make([]byte, 0, 64), '[')}
 	p.diff(before, after)
+	// Rows that look alike can change places and leave the value as it was.
+	if len(p.ops) > 0 && before.Hash() == after.Hash() && result.JSON(before) == result.JSON(after) {
+		return nil
+	}
 	return p.ops
 }
 
@@ -51,7 +55,7 @@ func (p *patcher) descend(before, after result.Node) bool {
 		return true
 	}
 	if a, b := result.AsArray(before), result.AsArray(after); a != nil && b != nil {
-		p.arrays(a.Items, b.Items)
+		p.arrays(0, a.Items, b.Items)
 		return true
 	}
 	return false
@@ -65,9 +69,6 @@ func (p *patcher) set(n result.Node) {
 }
 
 func (p *patcher) splice(at, remove int, items []result.Node) {
-	if remove == 0 && len(items) == 0 {
-		return
-	}
 	p.open()
 	p.ops = strconv.AppendInt(append(p.ops, ','), int64(at), 10)
 	p.ops = strconv.AppendInt(append(p.ops, ','), int64(remove), 10)
@@ -119,31 +120,33 @@ func (p *patcher) objects(a, b *result.Object) {
 	}
 }
 
+// lists patches each run of keys that came and went as an array, so that a row
+// whose key changed but whose place did not is not sent again.
 func (p *patcher) lists(a, b *result.List) {
-	var at, remove int // a splice that is still growing
-	var items []result.Node
+	var at int
+	var gone, come []result.Node // the run that is still growing
 	for c := range ordered.Diff(a.Rows, b.Rows) {
 		edit := c.Before != nil && c.After != nil
-		if edit || c.At != at+len(items) {
-			p.splice(at, remove, items)
-			at, remove, items = c.At, 0, items[:0]
+		if edit || c.At != at+len(come) {
+			p.arrays(at, gone, come)
+			at, gone, come = c.At, gone[:0], come[:0]
 		}
 		switch {
 		case edit:
 			p.item(c.At, c.Before, c.After)
 		case c.After == nil:
-			remove++
+			gone = append(gone, c.Before)
 		default:
-			items = append(items, c.After)
+			come = append(come, c.After)
 		}
 	}
-	p.splice(at, remove, items)
+	p.arrays(at, gone, come)
 }
 
-// arrays keeps as many items in place as it can, so that a moved item costs
-// its own bytes and not those of all that it passed.
-func (p *patcher) arrays(a, b []result.Node) {
-	at := 0
+// arrays turns the items a, which begin at position at, into b. It keeps as many
+// in place as it can, so that a moved item costs its own bytes and not those of
+// all that it passed.
+func (p *patcher) arrays(at int, a, b []result.Node) {
 	for len(a) > 0 && len(b) > 0 && result.Same(a[0], b[0]) {
 		a, b, at = a[1:], b[1:], at+1
 	}
@@ -175,6 +178,9 @@ type match struct{ before, after int }
 // keptItems pairs items by id, or by value where they have none, and returns
 // the longest run of pairs that is in order on both sides.
 func keptItems(a, b []result.Node) []match {
+	if len(a) == 0 || len(b) == 0 {
+		return nil
+	}
 	identity := func(n result.Node) uint64 {
 		if id := result.ID(n); id != "" {
 			n = result.NewText(id)
