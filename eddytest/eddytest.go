@@ -69,6 +69,17 @@ func (s *Subscription[R]) Next() R {
 	return result
 }
 
+// Until waits for a result that done accepts, and fails the test on an error. Use
+// it after several writes, of whose results Next may return any.
+func (s *Subscription[R]) Until(done func(R) bool) R {
+	s.t.Helper()
+	for {
+		if result := s.Next(); done(result) {
+			return result
+		}
+	}
+}
+
 // NextError waits for the next result, and fails the test unless that is an error.
 func (s *Subscription[R]) NextError() error {
 	s.t.Helper()
