@@ -5,9 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, vi } from "vitest";
-
-vi.setConfig({ testTimeout: 120_000, hookTimeout: 900_000 });
+import { afterAll, beforeAll } from "vitest";
 
 export const run = promisify(execFile);
 export const repository = new URL("../..", import.meta.url);

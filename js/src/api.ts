@@ -31,15 +31,15 @@ export interface Page<Row> {
 }
 
 /** Names a server function. Its argument and result types exist only for the compiler. */
-export interface FunctionRef<Kind extends string = string, Args = object, Result = unknown> {
+export interface FunctionRef<Kind extends string = string, Args = unknown, Result = unknown> {
   readonly kind: Kind;
   readonly name: string;
   readonly [signature]?: { args: Args; result: Result };
 }
 
-export type Query<Args = object, Result = unknown> = FunctionRef<"query", Args, Result>;
-export type Mutation<Args = object, Result = unknown> = FunctionRef<"mutation", Args, Result>;
-export type Action<Args = object, Result = unknown> = FunctionRef<"action", Args, Result>;
+export type Query<Args = unknown, Result = unknown> = FunctionRef<"query", Args, Result>;
+export type Mutation<Args = unknown, Result = unknown> = FunctionRef<"mutation", Args, Result>;
+export type Action<Args = unknown, Result = unknown> = FunctionRef<"action", Args, Result>;
 
 export type ArgsOf<F extends FunctionRef> = NonNullable<F[typeof signature]>["args"];
 export type ResultOf<F extends FunctionRef> = NonNullable<F[typeof signature]>["result"];

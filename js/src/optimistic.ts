@@ -33,12 +33,12 @@ export function applyLayers(
       update(query, change) {
         for (const [key, { call, base }] of results) {
           if (call.udfPath !== query.name || base.status !== "ready") continue;
-          next.set(key, change(read(key), decode(call.args) as object));
+          next.set(key, change(read(key), decode(call.args)));
         }
       },
     };
     try {
-      layer.update(local, decode(layer.call.args) as object);
+      layer.update(local, decode(layer.call.args));
       overlay = next;
     } catch (error) {
       report(error);
