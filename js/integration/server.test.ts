@@ -2,7 +2,7 @@
 
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
-import { EddyClient, mintId, type Transport, webSocket } from "../src/index.js";
+import { type ClientOptions, EddyClient, mintId, type Transport, webSocket } from "../src/index.js";
 import { api } from "../test/api.js";
 import { bodies } from "../test/fixture.js";
 import { until } from "../test/until.js";
@@ -11,7 +11,7 @@ import { Program } from "./program.js";
 const server = new Program("./bench/app");
 
 /** Returns a client, and the text of each frame that it receives. */
-function connect() {
+function connect(options: ClientOptions = {}) {
   const frames: string[] = [];
   const recording: Transport = (url, events) =>
     webSocket(WebSocket)(url, {
@@ -21,7 +21,7 @@ function connect() {
         events.message(text);
       },
     });
-  const client = new EddyClient(`${server.url}/api/sync`, { transports: [recording] });
+  const client = new EddyClient(`${server.url}/api/sync`, { transports: [recording], ...options });
   onTestFinished(() => client.close());
   const send = (room: string, body: string) => client.mutation(api.chat.send, { room, author: "me", body });
   return { client, frames, send };
@@ -71,4 +71,30 @@ test("pages stay gapless through inserts, a delete at a boundary and a restart",
   await server.start();
   await sentOffline;
   expect(bodies(pages.getSnapshot().rows)?.join("")).toBe("ihgedcb");
+});
+
+test("a call over the message limit fails alone, and is never sent", async () => {
+  const { client, frames, send } = connect({ messageBytes: 1000 });
+  const large = "é".repeat(500);
+  const refused = { status: "rejected", reason: { code: "LIMIT_EXCEEDED" } };
+  const halves = ["a", "b"].map((letter) => client.query(api.chat.count, { room: letter.repeat(600) }));
+  const calls = [send("limit", large), client.query(api.chat.list, { room: large }), send("limit", "small"), ...halves];
+  expect(await Promise.allSettled(calls)).toMatchObject([
+    refused,
+    refused,
+    { status: "fulfilled" },
+    { value: 0 },
+    { value: 0 },
+  ]);
+  await expect(client.action({ kind: "action", name: "any" }, { large })).rejects.toMatchObject(refused.reason);
+  expect(() => client.broadcast("topic", large)).toThrow("over 1000 bytes");
+  expect(frames.join()).not.toContain("FatalError");
+});
+
+test("a client that overrates the message limit learns it from the server", async () => {
+  const { client, send } = connect({ messageBytes: Infinity, onError() {} });
+  const [large, small] = [send("learn", "x".repeat(16 << 20)), send("learn", "small")];
+  await expect(large).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
+  await small;
+  expect(bodies(await client.query(api.chat.list, { room: "learn" }))).toEqual(["small"]);
 });

@@ -4,6 +4,7 @@ import { Driver, type DriverOptions } from "./driver.js";
 import { EddyError } from "./error.js";
 import type { OptimisticUpdate } from "./optimistic.js";
 import { joinPages, type PagedArgs, type PagedQuery, type PagesStore, type RowOf } from "./pages.js";
+import { Limit } from "./protocol/limit.js";
 import { type Call, callOf, keyOf } from "./protocol/messages.js";
 import type { Session } from "./protocol/session.js";
 import { share } from "./protocol/share.js";
@@ -25,6 +26,8 @@ export interface ClientOptions {
   transports?: Transport[];
   /** How long a subscription outlives its last listener. Default: 10 s. */
   keepWarmMs?: number;
+  /** The server's `MessageBytes`. A larger call is not sent, and fails with LIMIT_EXCEEDED. Default: 16 MiB. */
+  messageBytes?: number;
   /** Hears the errors that have no caller to go to. Default: `console.error`. */
   onError?: Report;
 }
@@ -56,6 +59,7 @@ export class EddyClient {
       url: new URL(url, globalThis.location?.href).href.replace(/^ws/, "http"),
       transports: options.transports ?? [...("WebSocket" in globalThis ? [webSocket()] : []), serverSentEvents()],
       storage,
+      limit: new Limit(options.messageBytes),
       changed: () => this.#show(),
       broadcast: (topic, event, sender) => this.#topics.get(topic)?.call(event, sender),
       error,

@@ -1,6 +1,7 @@
 import { type Auth, refreshDelayMs } from "./auth.js";
 import type { EddyError } from "./error.js";
 import { formatId } from "./id.js";
+import type { Limit } from "./protocol/limit.js";
 import { Session, type SessionEvents } from "./protocol/session.js";
 import type { OfflineStorage } from "./storage.js";
 import type { Report } from "./store.js";
@@ -11,6 +12,7 @@ export interface DriverOptions {
   url: string;
   transports: Transport[];
   storage?: OfflineStorage;
+  limit: Limit;
   /** The session may have something new to show. */
   changed(): void;
   broadcast: SessionEvents["broadcast"];
@@ -35,7 +37,7 @@ export class Driver {
   ) {
     this.#options = options;
     const clientId = formatId(0, crypto.getRandomValues(new Uint8Array(16)));
-    this.session = new Session(auth?.subject ?? null, clientId, {
+    this.session = new Session(auth?.subject ?? null, clientId, options.limit, {
       broadcast: options.broadcast,
       answered: (write) => options.storage?.removeWrite(write).catch(options.error),
       paused: (attempt) => {

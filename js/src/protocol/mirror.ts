@@ -1,5 +1,6 @@
 import type { EddyError } from "../error.js";
 import { checksum, checksumOfHash } from "./checksum.js";
+import type { Limit } from "./limit.js";
 import {
   type Add,
   type Call,
@@ -85,15 +86,30 @@ export class Mirror {
   }
 
   /** Returns the change of subscriptions that the server has yet to hear, if there is one. */
-  outgoing(): ClientMessage[] {
-    if (this.#toAdd.size === 0 && this.#toRemove.length === 0) return [];
-    this.#requests++;
-    const add = [...this.#toAdd].map((copy) => {
-      if (copy.deafUntil === Infinity) copy.deafUntil = this.#requests;
-      return { ...copy.add };
-    });
+  outgoing(limit: Limit): ClientMessage[] {
+    const copies = [...this.#toAdd];
     this.#toAdd.clear();
-    return [{ type: "ModifyQuerySet", add, remove: this.#toRemove.splice(0) }];
+    return this.#request(copies, this.#toRemove.splice(0), limit);
+  }
+
+  /** Asks in one message if that fits. A query that does not fit alone fails. */
+  #request(copies: Copy[], remove: number[], limit: Limit): ClientMessage[] {
+    const [first] = copies;
+    if (!first && remove.length === 0) return [];
+    const message: ClientMessage = { type: "ModifyQuerySet", add: copies.map((copy) => ({ ...copy.add })), remove };
+    const refusal = limit.refusal(message);
+    if (!refusal || !first) {
+      this.#requests++;
+      for (const copy of copies) if (copy.deafUntil === Infinity) copy.deafUntil = this.#requests;
+      return [message];
+    }
+    if (copies.length + remove.length > 1) {
+      return [...this.#request([], remove, limit), ...copies.flatMap((copy) => this.#request([copy], [], limit))];
+    }
+    first.error = refusal;
+    this.#behind.delete(first);
+    this.#changed.add(first);
+    return [];
   }
 
   /** Returns the copies that were answered or changed since the last call. */

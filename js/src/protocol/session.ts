@@ -1,4 +1,5 @@
 import { EddyError } from "../error.js";
+import type { Limit } from "./limit.js";
 import { type Call, type ClientMessage, errorOf, type ServerMessage } from "./messages.js";
 import { type Copy, Mirror } from "./mirror.js";
 import { decode, type Json } from "./value.js";
@@ -17,6 +18,7 @@ export interface SessionEvents extends WriteEvents {
 export class Session {
   readonly mirror = new Mirror();
   readonly writes: Writes;
+  readonly #limit: Limit;
   readonly #events: SessionEvents;
   #state: "closed" | "verifying" | "ready" = "closed";
   #queue: ClientMessage[] = [];
@@ -28,9 +30,11 @@ export class Session {
   constructor(
     readonly subject: string | null,
     clientId: string,
+    limit: Limit,
     events: SessionEvents,
   ) {
     this.writes = new Writes(clientId, events);
+    this.#limit = limit;
     this.#events = events;
   }
 
@@ -88,21 +92,29 @@ export class Session {
   }
 
   broadcast(topic: string, event: Json): void {
-    if (this.connected) this.#queue.push({ type: "EphemeralPublish", topic, event });
+    const message: ClientMessage = { type: "EphemeralPublish", topic, event };
+    const refusal = this.#limit.refusal(message);
+    if (refusal) throw refusal;
+    if (this.connected) this.#queue.push(message);
   }
 
   outgoing(): ClientMessage[] {
     if (!this.connected) return [];
-    const messages = this.#queue.splice(0).concat(this.mirror.outgoing());
+    const messages = this.#queue.splice(0).concat(this.mirror.outgoing(this.#limit));
     if (this.#state !== "ready") return messages;
-    return messages.concat(this.writes.outgoing(), this.#outgoingActions());
+    return messages.concat(this.writes.outgoing(this.#limit), this.#outgoingActions());
   }
 
   #outgoingActions(): ClientMessage[] {
     return [...this.#actions].flatMap(([requestId, action]) => {
       if (action.sent) return [];
       action.sent = true;
-      return { type: "Action", requestId, ...action.call };
+      const message: ClientMessage = { type: "Action", requestId, ...action.call };
+      const refusal = this.#limit.refusal(message);
+      if (!refusal) return message;
+      this.#actions.delete(requestId);
+      action.caller.reject(refusal);
+      return [];
     });
   }
 
@@ -134,6 +146,7 @@ export class Session {
         this.#events.broadcast(message.topic, decode(message.event), message.sender ?? null);
         break;
       case "FatalError":
+        this.#limit.learn(message.message);
         throw new EddyError("PROTOCOL", message.message);
     }
   }

@@ -1,4 +1,5 @@
 import type { EddyError } from "../error.js";
+import type { Limit } from "./limit.js";
 import { type Call, type ClientMessage, errorOf, type Response } from "./messages.js";
 import { decode } from "./value.js";
 
@@ -89,7 +90,7 @@ export class Writes {
     this.#pending = first ? [...found, ...this.#pending] : [...this.#pending, ...found];
   }
 
-  outgoing(): ClientMessage[] {
+  outgoing(limit: Limit): ClientMessage[] {
     const messages: ClientMessage[] = [];
     if (this.#paused) return messages;
     let oldest: number | undefined;
@@ -101,7 +102,10 @@ export class Writes {
       if (pending.requestId) continue;
       pending.requestId = `m${++this.#lastRequestId}`;
       const ackedThrough = own && oldest ? oldest - 1 : undefined;
-      messages.push({ type: "Mutation", requestId: pending.requestId, ...pending.write, ackedThrough });
+      const message: ClientMessage = { type: "Mutation", requestId: pending.requestId, ...pending.write, ackedThrough };
+      const refusal = limit.refusal(message);
+      if (refusal) this.#fail(pending, refusal);
+      else messages.push(message);
     }
     return messages;
   }
@@ -116,13 +120,18 @@ export class Writes {
       return;
     }
     this.#refusals = 0;
-    this.#events.answered(pending.write);
     if (response.success) {
+      this.#events.answered(pending.write);
       pending.commit = { ts: response.ts ?? 0, value: decode(response.value) };
     } else {
-      this.#pending = this.#pending.filter((other) => other !== pending);
-      pending.caller.reject(errorOf(response));
+      this.#fail(pending, errorOf(response));
     }
+  }
+
+  #fail(pending: Pending, error: EddyError): void {
+    this.#events.answered(pending.write);
+    this.#pending = this.#pending.filter((other) => other !== pending);
+    pending.caller.reject(error);
   }
 
   resume(): void {
