@@ -171,3 +171,22 @@ func (h *Hub) Queries() (reports []QueryReport) {
 	}
 	return reports
 }
+
+// Holdings is how much a hub keeps. With no subscribers it falls to zero, once
+// the time of retention has passed.
+type Holdings struct {
+	Queries, Views, Watches, Alarms int
+	// PastSteps are held for runs and watchers that lag, and so is the history.
+	PastSteps, HistoryBytes int
+	RetainedBytes           int
+}
+
+// Holdings returns what the hub keeps now.
+func (h *Hub) Holdings() Holdings {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return Holdings{
+		Queries: len(h.queries), Views: len(h.views), Watches: h.matcher.Len(), Alarms: h.alarms.Len(),
+		PastSteps: len(h.past), HistoryBytes: h.history.bytes, RetainedBytes: h.retained.bytes,
+	}
+}

@@ -11,7 +11,11 @@ type Matcher struct {
 	rows   map[string]*Watch
 	trees  map[*store.Index]*Watch
 	serial uint64
+	count  int
 }
+
+// Len returns the number of watches.
+func (m *Matcher) Len() int { return m.count }
 
 // Watch is a read in a Matcher.
 type Watch struct {
@@ -31,6 +35,7 @@ func (m *Matcher) Add(read Read, owner any) *Watch {
 		m.rows, m.trees = map[string]*Watch{}, map[*store.Index]*Watch{}
 	}
 	m.serial++
+	m.count++
 	w := &Watch{Read: read, Owner: owner, serial: m.serial}
 	if !read.Index.IsByID() {
 		m.trees[read.Index] = m.trees[read.Index].insert(w)
@@ -54,6 +59,7 @@ func (m *Matcher) AddAll(reads []*Read, owner any) []*Watch {
 
 // Remove stops the watches, which must be in m.
 func (m *Matcher) Remove(watches ...*Watch) {
+	m.count -= len(watches)
 	for _, w := range watches {
 		switch {
 		case !w.Index.IsByID():

@@ -117,8 +117,10 @@ func (p *Part) watch() {
 }
 
 func (p *Part) unwatch() {
-	p.view.matcher.Remove(p.watches...)
-	p.watches = p.watches[:0]
+	if p.view.matcher != nil {
+		p.view.matcher.Remove(p.watches...)
+		p.watches = p.watches[:0]
+	}
 }
 
 // link returns a link from row through each of the joins.

@@ -1,0 +1,364 @@
+package eddy_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"math/big"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/eddy/eddy/internal/query"
+)
+
+// naive evaluates specs over a copy of the data, by looking at every row. It
+// takes the engine's descriptions of reads, and none of its logic.
+type naive struct {
+	// tables holds each table's rows by id.
+	tables map[string]map[string]naiveRow
+	// indexes holds the columns of each index by its name.
+	indexes map[string][]string
+}
+
+// naiveRow is a row as encoding/json decodes it.
+type naiveRow = map[string]any
+
+// naiveLink holds the junction's row inside its target's.
+const naiveLink = "(link)"
+
+func naiveDecode[S ~string](text S) (v any) {
+	if err := json.Unmarshal([]byte(text), &v); err != nil {
+		panic(fmt.Sprintf("%q: %v", text, err))
+	}
+	return v
+}
+
+func naiveGet(row any, column string) any {
+	for name := range strings.SplitSeq(column, ".") {
+		members, _ := row.(naiveRow)
+		row = members[name]
+	}
+	return row
+}
+
+// naiveCompare orders null, numbers and strings, which is all that columns hold here.
+func naiveCompare(a, b any) int {
+	parts := func(v any) (rank int, number float64, text string) {
+		switch v := v.(type) {
+		case float64:
+			return 1, v, ""
+		case string:
+			return 2, 0, v
+		}
+		return 0, 0, ""
+	}
+	rankA, numberA, textA := parts(a)
+	rankB, numberB, textB := parts(b)
+	return cmp.Or(cmp.Compare(rankA, rankB), cmp.Compare(numberA, numberB), cmp.Compare(textA, textB))
+}
+
+func naiveHolds(v any, term query.Term) bool {
+	constant := naiveDecode(term.Value)
+	text, isText := v.(string)
+	switch order := naiveCompare(v, constant); term.Op {
+	case query.OpEq:
+		return order == 0
+	case query.OpGt:
+		return order > 0
+	case query.OpGte:
+		return order >= 0
+	case query.OpLt:
+		return order < 0
+	case query.OpLte:
+		return order <= 0
+	case query.OpIn:
+		return slices.Contains(constant.([]any), v)
+	case query.OpPrefix:
+		return isText && strings.HasPrefix(text, constant.(string))
+	}
+	items, _ := v.([]any)
+	return isText && strings.Contains(text, constant.(string)) || slices.Contains(items, constant)
+}
+
+func (n naive) passes(row naiveRow, f *query.Filter) bool {
+	if f == nil {
+		return true
+	}
+	switch f.Op {
+	case query.OpAnd:
+		return !slices.ContainsFunc(f.Operands, func(f *query.Filter) bool { return !n.passes(row, f) })
+	case query.OpOr:
+		return slices.ContainsFunc(f.Operands, func(f *query.Filter) bool { return n.passes(row, f) })
+	case query.OpNot:
+		return !n.passes(row, f.Operands[0])
+	case query.OpExists:
+		return len(n.related(row, f.Relation)) > 0
+	}
+	return naiveHolds(naiveGet(row, f.Column), f.Term)
+}
+
+func (n naive) keep(rows []naiveRow, f *query.Filter) []naiveRow {
+	return slices.DeleteFunc(rows, func(row naiveRow) bool { return !n.passes(row, f) })
+}
+
+// naiveOrder compares by the columns, and then by creation in the last one's direction.
+func naiveOrder(columns []string, desc bool) func(a, b naiveRow) int {
+	return func(a, b naiveRow) int {
+		down := desc
+		by := func(column string) int {
+			if down {
+				return naiveCompare(naiveGet(b, column), naiveGet(a, column))
+			}
+			return naiveCompare(naiveGet(a, column), naiveGet(b, column))
+		}
+		for _, column := range columns {
+			column, minus := strings.CutPrefix(column, "-")
+			if down = minus != desc; by(column) != 0 {
+				return by(column)
+			}
+		}
+		return by("_creationTime")
+	}
+}
+
+func naiveLimit(rows []naiveRow, limit *int) []naiveRow {
+	if limit == nil {
+		return rows
+	}
+	return rows[:min(*limit, len(rows))]
+}
+
+// inRange returns the rows of the spec's range, unfiltered, and the order that they are in.
+func (n naive) inRange(spec *query.Spec) ([]naiveRow, func(a, b naiveRow) int) {
+	rows := slices.Collect(maps.Values(n.tables[spec.Table]))
+	columns := append(slices.Clip(n.indexes[spec.Index]), "_creationTime")
+	for _, term := range spec.Terms {
+		rows = slices.DeleteFunc(rows, func(row naiveRow) bool { return !naiveHolds(naiveGet(row, columns[0]), term) })
+		if term.Op == query.OpEq || term.Op == query.OpIn {
+			columns = columns[1:]
+		}
+	}
+	if spec.Order != nil {
+		columns = spec.Order
+	}
+	order := naiveOrder(columns, spec.Desc)
+	slices.SortFunc(rows, order)
+	return rows, order
+}
+
+func (n naive) related(row naiveRow, r *query.Relation) (rows []naiveRow) {
+	if r.Junction == nil {
+		key := naiveGet(row, r.From)
+		for _, target := range n.tables[r.Target] {
+			if key != nil && naiveGet(target, r.To) == key && n.passes(target, r.Filter) {
+				rows = append(rows, target)
+			}
+		}
+		slices.SortFunc(rows, naiveOrder(r.Order, r.Desc))
+		return naiveLimit(rows, r.Limit)
+	}
+	links, toTarget := *r.Junction, *r
+	links.Desc = links.Desc != r.Desc
+	toTarget.Junction, toTarget.Refinement = nil, query.Refinement{Filter: r.Filter, Limit: new(1)}
+	for _, link := range n.related(row, &links) {
+		for _, target := range n.related(link, &toTarget) {
+			target = maps.Clone(target)
+			target[naiveLink], rows = link, append(rows, target)
+		}
+	}
+	if r.Order != nil {
+		slices.SortFunc(rows, func(a, b naiveRow) int {
+			return cmp.Or(naiveOrder(r.Order, r.Desc)(a, b), naiveCompare(naiveGet(a[naiveLink], "_id"), naiveGet(b[naiveLink], "_id")))
+		})
+	}
+	return naiveLimit(rows, r.Limit)
+}
+
+// view returns the value of a spec that is no page.
+func (n naive) view(spec *query.Spec) any {
+	rows, _ := n.inRange(spec)
+	return n.shaped(naiveLimit(n.keep(rows, spec.Filter), spec.Limit), spec.Shape, spec.Single)
+}
+
+func (n naive) shaped(rows []naiveRow, shape *query.Shape, single bool) any {
+	if shape == nil {
+		return n.output(rows, nil, nil, single)
+	}
+	return n.output(rows, shape.Type.Go, shape.Parts, single)
+}
+
+func (n naive) output(rows []naiveRow, t reflect.Type, parts []query.Part, single bool) any {
+	items := []any{}
+	if slices.ContainsFunc(parts, func(p query.Part) bool { return p.Kind >= query.PartCount }) {
+		items = naiveSummary(rows, t, parts)
+	} else {
+		for _, row := range rows {
+			items = append(items, n.project(row, t, parts))
+		}
+	}
+	switch {
+	case !single:
+		return items
+	case len(items) == 0:
+		return nil
+	}
+	return items[0]
+}
+
+// naivePart returns the part that fills a field, which is its column if none does.
+func naivePart(field reflect.StructField, parts []query.Part) query.Part {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	if i := slices.IndexFunc(parts, func(p query.Part) bool { return p.Field == name }); i >= 0 {
+		return parts[i]
+	}
+	return query.Part{Field: name, Column: name}
+}
+
+func (n naive) project(v any, t reflect.Type, parts []query.Part) any {
+	row, isObject := v.(naiveRow)
+	if !isObject || t == nil {
+		return v
+	}
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	out := naiveRow{}
+	for field := range t.Fields() {
+		part := naivePart(field, parts)
+		switch part.Kind {
+		case query.PartLink:
+			out[part.Field] = n.project(row[naiveLink], field.Type, nil)
+		case query.PartRelation:
+			out[part.Field] = n.branch(row, field.Type, part, parts)
+		default:
+			out[part.Field] = n.project(row[part.Field], field.Type, nil)
+		}
+		if out[part.Field] == nil && strings.HasSuffix(field.Tag.Get("json"), ",omitempty") {
+			delete(out, part.Field)
+		}
+	}
+	return out
+}
+
+func (n naive) branch(row naiveRow, t reflect.Type, part query.Part, siblings []query.Part) any {
+	rows, inner, single := n.related(row, part.Relation), part.Parts, t.Kind() != reflect.Slice
+	if !single {
+		t = t.Elem()
+	}
+	if part.Depth < 0 {
+		rows = nil
+	} else if part.Depth > 0 {
+		part.Depth = cmp.Or(part.Depth-1, -1)
+		inner = append([]query.Part{part}, siblings...) // the first part for a field wins
+	}
+	return n.output(rows, t, inner, single)
+}
+
+func naiveSummary(rows []naiveRow, t reflect.Type, parts []query.Part) []any {
+	if parts[0].Field == "" {
+		return []any{naiveMeasure(rows, parts[0])}
+	}
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	var fields, labels []query.Part
+	for field := range t.Fields() {
+		part := naivePart(field, parts)
+		if fields = append(fields, part); part.Kind == query.PartColumn || part.Kind == query.PartBucket {
+			labels = append(labels, part)
+		}
+	}
+	byLabels := func(a, b naiveRow) (order int) {
+		for _, label := range labels {
+			order = cmp.Or(order, naiveCompare(naiveMeasure([]naiveRow{a}, label), naiveMeasure([]naiveRow{b}, label)))
+		}
+		return order
+	}
+	groups := [][]naiveRow{rows}
+	if labels != nil {
+		groups, rows = nil, slices.SortedFunc(slices.Values(rows), byLabels)
+		for i, row := range rows {
+			if i == 0 || byLabels(rows[i-1], row) != 0 {
+				groups = append(groups, nil)
+			}
+			groups[len(groups)-1] = append(groups[len(groups)-1], row)
+		}
+	}
+	items := []any{}
+	for _, group := range groups {
+		item := naiveRow{}
+		for _, part := range fields {
+			item[part.Field] = naiveMeasure(group, part)
+		}
+		items = append(items, item)
+	}
+	return items
+}
+
+func naiveMeasure(rows []naiveRow, part query.Part) any {
+	var values []any
+	sum := new(big.Rat)
+	for _, row := range rows {
+		v := naiveGet(row, part.Column)
+		if v != nil {
+			values = append(values, v)
+		}
+		if f, ok := v.(float64); ok {
+			sum.Add(sum, new(big.Rat).SetFloat64(f))
+		}
+	}
+	switch {
+	case part.Kind == query.PartCount:
+		return float64(len(rows))
+	case part.Kind == query.PartSum:
+	case values == nil:
+		return nil
+	case part.Kind == query.PartAverage:
+		sum.Quo(sum, big.NewRat(int64(len(values)), 1))
+	case part.Kind == query.PartMax:
+		return slices.MaxFunc(values, naiveCompare)
+	case part.Kind == query.PartBucket:
+		width := float64(part.Bucket.Milliseconds())
+		return math.Floor(values[0].(float64)/width) * width
+	default: // the least, or the label that they all have
+		return slices.MinFunc(values, naiveCompare)
+	}
+	f, _ := sum.Float64()
+	return f
+}
+
+// naiveEnd is where a page ends: on a row as it once was, or nowhere if that is nil.
+type naiveEnd struct {
+	row    naiveRow
+	capped bool
+}
+
+// pageEnd returns the end of a page that starts today, after the row after.
+func (n naive) pageEnd(spec *query.Spec, after naiveRow) naiveEnd {
+	rows, order := n.inRange(spec)
+	rows = slices.DeleteFunc(rows, func(row naiveRow) bool { return after != nil && order(row, after) <= 0 })
+	size, most := spec.Page.PageSize, spec.Page.MaxScan
+	capped := most > 0 && len(rows) >= most
+	if capped {
+		rows = rows[:most]
+	}
+	switch kept := n.keep(slices.Clone(rows), spec.Filter); {
+	case len(kept) > size || len(kept) == size && capped:
+		return naiveEnd{row: kept[size-1]}
+	case capped:
+		return naiveEnd{rows[most-1], true}
+	}
+	return naiveEnd{}
+}
+
+// page returns a page, all but its cursor.
+func (n naive) page(spec *query.Spec, after naiveRow, end naiveEnd) any {
+	rows, order := n.inRange(spec)
+	rows = slices.DeleteFunc(n.keep(rows, spec.Filter), func(row naiveRow) bool {
+		return after != nil && order(row, after) <= 0 || end.row != nil && order(row, end.row) > 0
+	})
+	return naiveRow{"page": n.shaped(rows, spec.Shape, false), "hasMore": end.row != nil, "scanCapped": end.capped}
+}
