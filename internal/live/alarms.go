@@ -31,8 +31,9 @@ func (h *Hub) clearAlarm(q *sharedQuery) {
 // ringAlarms invalidates the queries that are due at the newest step.
 func (h *Hub) ringAlarms() {
 	for a := &h.alarms; a.Len() > 0 && !a.queries[0].outcome.wake.After(h.now.clock); {
-		a.queries[0].woken = Cause{TS: h.now.snapshot.TS}
-		h.invalidate(a.queries[0])
+		q := a.queries[0]
+		q.woken, q.table = Cause{TS: h.now.snapshot.TS}, nil // no commit is to blame
+		h.invalidate(q)
 	}
 }
 

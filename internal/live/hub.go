@@ -62,6 +62,7 @@ func New(config Config, first *store.Snapshot) *Hub {
 	h := &Hub{
 		Config:   config,
 		now:      &step{seq: 1, snapshot: first.Hold(), clock: time.Now().Round(0)},
+		history:  history{limit: maxHistoryBytes},
 		queries:  map[queryKey]*sharedQuery{},
 		views:    map[string]*sharedView{},
 		building: map[string]chan struct{}{},

@@ -31,7 +31,7 @@ type sharedQuery struct {
 	watches []*query.Watch
 	// alarm is the query's position in Hub.alarms, plus one.
 	alarm int
-	// last is the latest result that had no views, to tell if the next is equal.
+	// last is the latest result if it was a value with no views, to tell if the next is equal.
 	last *result.Version
 }
 
@@ -84,6 +84,13 @@ func (q *sharedQuery) at(s *step) *result.Version {
 		return o.at(s)
 	}
 	return nil
+}
+
+// steadySince reports whether the result has been the same at every step from s on.
+// Being the same at s and now is not enough, since a watcher may stop in between.
+func (q *sharedQuery) steadySince(s *step) bool {
+	changed := func(v *sharedView) bool { return v.since > s.seq }
+	return q.outcome != nil && q.since <= s.seq && !slices.ContainsFunc(q.outcome.views, changed)
 }
 
 func (h *Hub) query(key queryKey) *sharedQuery {

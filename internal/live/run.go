@@ -94,17 +94,27 @@ func (h *Hub) startRun(q *sharedQuery, s *step, caller *Caller) *run {
 	h.Pool.Go(func() {
 		defer in.Snapshot.Release()
 		out, views := h.evaluate(ctx, function, in, s)
-		if out.Views != nil && in.Pin != "" && errors.Is(out.Err, &eddytype.Error{Code: eddytype.CodeLimit}) {
-			// A page has outgrown its limits, so it starts over at its first size.
-			pin := in.Pin
-			in.Pin = ""
-			if out, views = h.evaluate(ctx, function, in, s); out.Err != nil {
-				out.Pin = pin
-			}
+		if in.Pin != "" && errors.Is(out.Err, &eddytype.Error{Code: eddytype.CodeLimit}) {
+			out, views = h.startOver(ctx, function, in, s, out)
 		}
 		h.finish(r, out, views)
 	})
 	return r
+}
+
+// startOver evaluates with no pin, since a page may have outgrown its limits. If
+// that fails too, the pin stays, and the failure depends on both attempts.
+func (h *Hub) startOver(ctx context.Context, function *Function, in Input, s *step, pinned Output) (Output, []*sharedView) {
+	pin := in.Pin
+	in.Pin = ""
+	out, views := h.evaluate(ctx, function, in, s)
+	if out.Err != nil {
+		out.Pin, out.Reads, out.Personal = pin, append(out.Reads, pinned.Reads...), out.Personal || pinned.Personal
+		if !pinned.Wake.IsZero() && (out.Wake.IsZero() || pinned.Wake.Before(out.Wake)) {
+			out.Wake = pinned.Wake
+		}
+	}
+	return out, views
 }
 
 // evaluate runs the function, and borrows the views that it returns.
@@ -152,11 +162,13 @@ func (h *Hub) finish(r *run, out Output, views []*sharedView) {
 	r.query.countRun()
 	switch {
 	case out.Err != nil:
-		o.version = result.Failed(out.Err)
-	case len(views) == 0 && q.last != nil && result.JSON(q.last.Root) == out.Value:
+		o.version, q.last = result.Failed(out.Err), nil
+	case len(views) > 0:
+		q.last = nil
+	case q.last != nil && result.JSON(q.last.Root) == out.Value:
 		o.version = q.last
 		r.query.tally(func(c *Counts) { c.Suppressed++ })
-	case len(views) == 0:
+	default:
 		q.last = result.NewVersion(o.template.Fill(nil, nil))
 		o.version = q.last
 	}

@@ -83,8 +83,8 @@ const maxHistoryBytes = 64 << 20
 
 // history holds the changes that came after the oldest past step.
 type history struct {
-	entries []historyEntry
-	bytes   int
+	entries      []historyEntry
+	bytes, limit int
 	// lostThrough is the last step whose changes are gone.
 	lostThrough uint64
 }
@@ -104,7 +104,7 @@ func (h *history) add(seq uint64, changes []*store.Change, past []*step) {
 }
 
 func (h *history) trim(past []*step) {
-	for len(h.entries) > 0 && (len(past) == 0 || h.entries[0].seq <= past[0].seq || h.bytes > maxHistoryBytes) {
+	for len(h.entries) > 0 && (len(past) == 0 || h.entries[0].seq <= past[0].seq || h.bytes > h.limit) {
 		h.lostThrough, h.bytes = h.entries[0].seq, h.bytes-h.entries[0].bytes
 		h.entries[0] = historyEntry{}
 		h.entries = h.entries[1:]

@@ -207,7 +207,7 @@ func (w *Watcher) collect() {
 				sub.taken, sub.takenPin = sub.found, pin
 			}
 			sub.found = nil
-			sub.dirty = s != h.now && sub.query != nil && sub.query.at(h.now) != sub.taken
+			sub.dirty = s != h.now && sub.query != nil && !sub.query.steadySince(s)
 		}
 		if sub.dirty && !sub.removed {
 			stillDirty = append(stillDirty, sub)

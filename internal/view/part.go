@@ -38,8 +38,8 @@ type Part struct {
 	summary  *summary
 	rows     result.Rows
 	node     result.Node
-	// held is the part's share of view.rows.
-	held int
+	// held is the part's share of view.held.
+	held holding
 }
 
 // link ties one of a part's rows to the parts that its join keys lead to.
@@ -158,9 +158,16 @@ func (l *link) release() {
 	}
 }
 
+func (p *Part) hold(next holding) {
+	total := &p.view.held
+	total.rows += next.rows - p.held.rows
+	total.tallies += next.tallies - p.held.tallies
+	p.held = next
+}
+
 func (p *Part) drop() {
 	delete(p.view.related, p.key)
-	p.view.rows -= p.held
+	p.hold(holding{})
 	p.unwatch()
 	for _, l := range p.candidates.All() {
 		l.release()

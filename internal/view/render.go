@@ -31,8 +31,11 @@ func (p *Part) render(r *query.Reader) (err error) {
 	}
 	p.rendered = selection
 
-	held := max(p.selected.Len(), p.candidates.Len())
-	p.view.rows, p.held = p.view.rows+held-p.held, held
+	held := holding{rows: max(p.selected.Len(), p.candidates.Len())}
+	if p.summary != nil {
+		held.tallies = len(p.summary.groups) + p.summary.kept
+	}
+	p.hold(held)
 	switch {
 	case p.node != nil && p.rows == before:
 	case !plan.Single:

@@ -14,6 +14,8 @@ type summary struct {
 	groups  map[string]*group
 	touched []*group
 	key     []byte
+	// kept counts the values that minimums and maximums keep.
+	kept int
 }
 
 type group struct {
@@ -49,7 +51,10 @@ func (s *summary) add(row value.JSON, sign int) {
 	g.rows += sign
 	for i, m := range s.Measures {
 		if m.Kind != query.PartCount && !m.Groups() {
-			g.totals[i].add(m.Kind, row.Get(m.Column), sign)
+			t := &g.totals[i]
+			s.kept -= t.kept()
+			t.add(m.Kind, row.Get(m.Column), sign)
+			s.kept += t.kept()
 		}
 	}
 }
@@ -66,7 +71,7 @@ func (s *summary) group(row value.JSON) *group {
 		g = &group{key: string(s.key), labels: make([]value.JSON, len(s.Measures)), totals: make([]total, len(s.Measures))}
 		for i, m := range s.Measures {
 			if m.Groups() {
-				g.labels[i] = label(m, row)
+				g.labels[i] = label(m, row).Clone() // or it would keep its whole row in memory
 			}
 		}
 		s.groups[g.key] = g

@@ -30,6 +30,14 @@ type tally struct {
 	count int
 }
 
+// kept returns how many values the total keeps.
+func (t *total) kept() int {
+	if t.distinct == nil {
+		return 0
+	}
+	return t.distinct.Len()
+}
+
 func (t *total) add(kind query.PartKind, v value.JSON, sign int) {
 	if v.Kind() == value.KindNull {
 		return
@@ -104,7 +112,7 @@ func (t *total) value(m query.Measure) (value.JSON, error) {
 	switch {
 	case form == value.FormBigInt && nAccuracy == big.Exact:
 		return value.BigInt(n), nil
-	case form == value.FormFloat || form != value.FormBigInt && max(n, -n) <= 1<<53 && nAccuracy == big.Exact:
+	case form == value.FormFloat || form != value.FormBigInt && -1<<53 <= n && n <= 1<<53 && nAccuracy == big.Exact:
 		return value.Number(f), nil
 	}
 	return "", fmt.Errorf("the sum of column %q is too large for %v", m.Column, m.Field.Type.Go)

@@ -28,7 +28,14 @@ type View struct {
 	queued [][]*Part
 	// orphans lost their last parent in this step, and may yet find another.
 	orphans []*Part
-	rows    int
+	held    holding
+}
+
+// holding is an amount that parts keep in memory.
+type holding struct {
+	rows int
+	// tallies are the groups of summaries, and the values that they keep.
+	tallies int
 }
 
 type partKey struct {
@@ -75,7 +82,9 @@ func Each(r *query.Reader, plan *query.Plan, visit func(value.JSON) bool) error 
 func (v *View) Root() result.Node { return v.node }
 
 // Size estimates the memory that the view holds.
-func (v *View) Size() int { return 2*v.node.Size() + 300*v.rows + 600*(1+len(v.related)) }
+func (v *View) Size() int {
+	return 2*v.node.Size() + 300*v.held.rows + 100*v.held.tallies + 600*(1+len(v.related))
+}
 
 // Attach moves the view's reads to m, as watches that its parts own. Nil detaches it.
 func (v *View) Attach(m *query.Matcher) {
@@ -161,5 +170,5 @@ func (v *View) finish(r *query.Reader) error {
 	case page.Values[0] != v.root.node:
 		v.node = page.WithRows(v.root.node)
 	}
-	return r.Limit.Check(query.Budget{Rows: v.rows, Bytes: v.node.Size()})
+	return r.Limit.Check(query.Budget{Rows: v.held.rows, Bytes: v.node.Size()})
 }
