@@ -112,16 +112,16 @@ func (q *modelQuery) runOnEngine(r *eddy.Reader) (any, error) {
 	return q.run(modelWorld{
 		subject: func() string { return r.Identity().Subject },
 		count: func(spec *query.Spec) (float64, error) {
-			encoded, err := call.Read(spec)
+			encoded, err := call.Read(&engine.View{Spec: *spec})
 			count, _ := encoded.Float()
 			return count, err
 		},
 		part: func(part modelPart) (any, error) {
 			switch {
 			case !part.read:
-				return modelView{value.NewHole[any](part.spec)}, nil
+				return modelView{value.NewHole[any](&engine.View{Spec: *part.spec})}, nil
 			case part.spec.Single || part.spec.Page != nil:
-				return call.Read(part.spec)
+				return call.Read(&engine.View{Spec: *part.spec})
 			}
 			rows := []value.JSON{}
 			err := call.Each(part.spec, func(row value.JSON) bool {
