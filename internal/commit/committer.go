@@ -10,6 +10,7 @@ import (
 	"container/list"
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -145,6 +146,11 @@ func (c *Committer) loop() {
 			c.arrived.Wait()
 			continue
 		}
+		// Mutations that can run right now get to join the group. With few cores
+		// they would otherwise sit out its fsync, each to need one of its own.
+		c.mu.Unlock()
+		runtime.Gosched()
+		c.mu.Lock()
 		group := c.pending
 		c.mu.Unlock()
 		c.write(group)

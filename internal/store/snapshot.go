@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -44,12 +45,18 @@ func (s *Snapshot) Release() {
 	}
 }
 
-func (s *Store) closeReleased() {
+// Pebble looks for a compaction whenever its oldest snapshot closes. Closing
+// many at once, newest first, has it look once for them all.
+const snapshotsPerClose = 32
+
+func (s *Store) closeReleased(atLeast int) {
 	s.mu.Lock()
-	released := s.released
-	s.released = nil
+	var released []*pebble.Snapshot
+	if len(s.released) >= atLeast {
+		released, s.released = s.released, nil
+	}
 	s.mu.Unlock()
-	for _, snapshot := range released {
+	for _, snapshot := range slices.Backward(released) {
 		_ = snapshot.Close() // it only unlinks the snapshot
 	}
 }

@@ -77,6 +77,8 @@ func Open(opts Options) (_ *Store, _ *Snapshot, err error) {
 	return s, first, nil
 }
 
+const memTableBytes = 64 << 20
+
 func (s *Store) openPebble(opts Options) (err error) {
 	if opts.FS == nil {
 		opts.FS = vfs.Default
@@ -88,14 +90,19 @@ func (s *Store) openPebble(opts Options) (err error) {
 		return fmt.Errorf("cannot lock the data folder %s; is another database using it? %w", opts.Dir, err)
 	}
 	options := &pebble.Options{
-		FS:                    opts.FS,
-		Lock:                  s.lock,
-		Logger:                logger{opts.Logger, s.fail},
-		FormatMajorVersion:    pebble.FormatValueSeparation,
-		CacheSize:             opts.CacheBytes,
-		MemTableSize:          32 << 20,
+		FS:                 opts.FS,
+		Lock:               s.lock,
+		Logger:             logger{opts.Logger, s.fail},
+		FormatMajorVersion: pebble.FormatValueSeparation,
+		CacheSize:          opts.CacheBytes + 2*memTableBytes, // Pebble takes its memtables out of the cache
+		MemTableSize:       memTableBytes,
+		// Ids are random, so every flush overlaps all earlier ones. Compacting
+		// less often rewrites them fewer times.
+		L0CompactionThreshold: 8,
 		L0StopWritesThreshold: 48,
+		LBaseMaxBytes:         256 << 20,
 	}
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	if s.db, err = pebble.Open(opts.Dir, options); err != nil {
 		return errors.Join(fmt.Errorf("opening the data folder %s: %w", opts.Dir, err), s.lock.Close())
@@ -121,7 +128,7 @@ func createDir(fs vfs.FS, dir string) error {
 }
 
 func (s *Store) closePebble() error {
-	s.closeReleased()
+	s.closeReleased(0)
 	return errors.Join(s.db.Close(), s.lock.Close())
 }
 
@@ -139,7 +146,7 @@ func (s *Store) Err() error { return context.Cause(s.failed) }
 func (s *Store) Apply(changes []*Change, ts int64) (*Snapshot, error) {
 	var snapshot *Snapshot
 	err := s.run(func() error {
-		s.closeReleased()
+		s.closeReleased(snapshotsPerClose)
 		batch := s.db.NewBatch()
 		for _, c := range changes {
 			s.addChange(batch, c)
