@@ -98,6 +98,20 @@ func (d modelDice) queries(n int) (queries []*modelQuery) {
 	return queries
 }
 
+// policies draws read policies by subject and table. Ann's may differ from the others'.
+func (d modelDice) policies() map[string]map[string]*query.Filter {
+	common, ann := map[string]*query.Filter{}, map[string]*query.Filter{}
+	for _, table := range modelTables {
+		if d.oneIn(5) {
+			common[table] = d.filter(table, 1)
+		}
+		if ann[table] = common[table]; d.oneIn(6) {
+			ann[table] = d.filter(table, 1)
+		}
+	}
+	return map[string]map[string]*query.Filter{"": common, "bob": common, "ann": ann}
+}
+
 type modelView struct{ value.Hole[any] }
 
 // runOnEngine is the body of the model's query function.

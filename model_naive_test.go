@@ -21,6 +21,8 @@ type naive struct {
 	tables map[string]map[string]naiveRow
 	// indexes holds the columns of each index by its name.
 	indexes map[string][]string
+	// policies holds the filter that the caller's reads of each table must pass.
+	policies map[string]*query.Filter
 }
 
 // naiveRow is a row as encoding/json decodes it.
@@ -100,8 +102,13 @@ func (n naive) passes(row naiveRow, f *query.Filter) bool {
 	return naiveHolds(naiveGet(row, f.Column), f.Term)
 }
 
-func (n naive) keep(rows []naiveRow, f *query.Filter) []naiveRow {
-	return slices.DeleteFunc(rows, func(row naiveRow) bool { return !n.passes(row, f) })
+// shows reports whether a row passes both its table's policy, which sees all rows, and f.
+func (n naive) shows(table string, row naiveRow, f *query.Filter) bool {
+	return naive{tables: n.tables}.passes(row, n.policies[table]) && n.passes(row, f)
+}
+
+func (n naive) keep(rows []naiveRow, spec *query.Spec) []naiveRow {
+	return slices.DeleteFunc(rows, func(row naiveRow) bool { return !n.shows(spec.Table, row, spec.Filter) })
 }
 
 // naiveOrder compares by the columns, and then by creation in the last one's direction.
@@ -153,7 +160,7 @@ func (n naive) related(row naiveRow, r *query.Relation) (rows []naiveRow) {
 	if r.Junction == nil {
 		key := naiveGet(row, r.From)
 		for _, target := range n.tables[r.Target] {
-			if key != nil && naiveGet(target, r.To) == key && n.passes(target, r.Filter) {
+			if key != nil && naiveGet(target, r.To) == key && n.shows(r.Target, target, r.Filter) {
 				rows = append(rows, target)
 			}
 		}
@@ -180,7 +187,7 @@ func (n naive) related(row naiveRow, r *query.Relation) (rows []naiveRow) {
 // view returns the value of a spec that is no page.
 func (n naive) view(spec *query.Spec) any {
 	rows, _ := n.inRange(spec)
-	return n.shaped(naiveLimit(n.keep(rows, spec.Filter), spec.Limit), spec.Shape, spec.Single)
+	return n.shaped(naiveLimit(n.keep(rows, spec), spec.Limit), spec.Shape, spec.Single)
 }
 
 func (n naive) shaped(rows []naiveRow, shape *query.Shape, single bool) any {
@@ -345,7 +352,7 @@ func (n naive) pageEnd(spec *query.Spec, after naiveRow) naiveEnd {
 	if capped {
 		rows = rows[:most]
 	}
-	switch kept := n.keep(slices.Clone(rows), spec.Filter); {
+	switch kept := n.keep(slices.Clone(rows), spec); {
 	case len(kept) > size || len(kept) == size && capped:
 		return naiveEnd{row: kept[size-1]}
 	case capped:
@@ -357,7 +364,7 @@ func (n naive) pageEnd(spec *query.Spec, after naiveRow) naiveEnd {
 // page returns a page, all but its cursor.
 func (n naive) page(spec *query.Spec, after naiveRow, end naiveEnd) any {
 	rows, order := n.inRange(spec)
-	rows = slices.DeleteFunc(n.keep(rows, spec.Filter), func(row naiveRow) bool {
+	rows = slices.DeleteFunc(n.keep(rows, spec), func(row naiveRow) bool {
 		return after != nil && order(row, after) <= 0 || end.row != nil && order(row, end.row) > 0
 	})
 	return naiveRow{"page": n.shaped(rows, spec.Shape, false), "hasMore": end.row != nil, "scanCapped": end.capped}

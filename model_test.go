@@ -19,6 +19,7 @@ import (
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/internal/engine"
 	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
 	"github.com/eddy/eddy/server"
@@ -50,8 +51,10 @@ type model struct {
 	seed    uint64
 	schema  modelDice
 	queries []*modelQuery
-	engine  *engine.Engine
-	server  *server.Server
+	// policies holds read policies by subject and table.
+	policies map[string]map[string]*query.Filter
+	engine   *engine.Engine
+	server   *server.Server
 
 	mu      sync.Mutex
 	ids     map[string][]modelID
@@ -80,10 +83,20 @@ func openModel(t *testing.T, seed uint64, columnFilter bool) *model {
 		for _, index := range d.indexesOf[name] {
 			tables[name].Index(index, d.indexes[index]...)
 		}
+		tables[name].ReadPolicy(func(r *eddy.Reader) (eddy.Filter, error) {
+			if m.policies["ann"][name] == m.policies[""][name] {
+				return eddy.FilterOf(m.policies[""][name]), nil
+			}
+			return eddy.FilterOf(m.policies[r.Identity().Subject][name]), nil
+		})
 	}
 	eddy.Query(app, "query", func(r *eddy.Reader, args struct{ N int }) (any, error) { return m.queries[args.N].runOnEngine(r) })
-	eddy.Mutation(app, "write", func(tx *eddy.Writer, args modelWrite) ([]modelEffect, error) {
-		return (&modelTx{Writer: tx, tables: tables}).run(args)
+	eddy.Mutation(app, "write", func(tx *eddy.Writer, args modelWrite) (effects []modelEffect, err error) {
+		err = engine.CallOf(tx).Bypass(func() (err error) {
+			effects, err = (&modelTx{Writer: tx, tables: tables}).run(args)
+			return err
+		})
+		return effects, err
 	})
 	db, err := app.OpenWith(eddy.Options{
 		InMemory: true,
@@ -92,6 +105,8 @@ func openModel(t *testing.T, seed uint64, columnFilter bool) *model {
 	}, func(o *engine.Options) { o.NoColumnFilter = !columnFilter })
 	m.must(err)
 	m.engine, _ = engine.Of(db)
+	hub := m.engine.Hub
+	hub.StepRows, hub.HistoryBytes = drawOne(*d, hub.StepRows, hub.StepRows, 2), drawOne(*d, hub.HistoryBytes, hub.HistoryBytes, 4000)
 	m.server = server.New(db, server.Options{})
 	t.Cleanup(func() {
 		m.server.Close()
@@ -100,7 +115,7 @@ func openModel(t *testing.T, seed uint64, columnFilter bool) *model {
 
 	m.write(modelWrite{Seed: d.Uint32(), Inserts: drawOne(*d, 3, 18, 36), IDs: m.ids})
 	d.ids = m.drawWrite(*d).IDs
-	m.queries = d.queries(drawOne(*d, 4, 12, 24))
+	m.queries, m.policies = d.queries(drawOne(*d, 4, 12, 24)), d.policies()
 	m.addSecondPages()
 	return m
 }
@@ -111,7 +126,7 @@ func (m *model) addSecondPages() {
 		if !q.paged() {
 			continue
 		}
-		out, err := m.engine.Run(m.t.Context(), engine.KindQuery, "query", value.JSON(fmt.Sprintf(`{"N":%d}`, i)), m.engine.System)
+		out, err := m.engine.Run(m.t.Context(), engine.KindQuery, "query", value.JSON(fmt.Sprintf(`{"N":%d}`, i)), m.engine.Anonymous)
 		if cursor, ok := out.Value.Member("nextCursor").Text(); ok && err == nil {
 			next, spec := *q, *q.parts[0].spec
 			next.after, next.parts = m.states()[0].pageEnd(&spec, nil).row, []modelPart{{spec: &spec}}
@@ -172,7 +187,7 @@ func (m *model) states() (states []naive) {
 				tables[table][id] = naiveGet(effect, "Row").(naiveRow)
 			}
 		}
-		states = append(states, naive{tables, m.schema.indexes})
+		states = append(states, naive{tables, m.schema.indexes, m.policies[""]})
 	}
 	return states
 }
@@ -244,6 +259,13 @@ func (m modelChecker) stateAt(ts int64) int {
 	return max(0, sort.Search(len(m.commits), func(i int) bool { return m.commits[i].ts > ts })-1)
 }
 
+// as returns a state as the subject may see it.
+func (m modelChecker) as(subject string, state int) naive {
+	n := m.states[state]
+	n.policies = m.policies[subject]
+	return n
+}
+
 func (m modelChecker) check(c *modelClient) {
 	for _, s := range c.seen {
 		q, key := m.queries[s.sub.query], modelCase{s.sub.query, m.stateAt(s.ts), c.subject}
@@ -253,7 +275,7 @@ func (m modelChecker) check(c *modelClient) {
 		case q.paged():
 			want = m.closestPage(s.sub, key, got)
 		case !ok:
-			want = q.expect(m.states[key.state], c.subject, naiveEnd{})
+			want = q.expect(m.as(c.subject, key.state), c.subject, naiveEnd{})
 			m.known[key] = want
 		}
 		if !reflect.DeepEqual(got, want) {
@@ -271,19 +293,19 @@ func (m modelChecker) closestPage(sub *modelSubscription, key modelCase, got any
 	q := m.queries[key.query]
 	page, isPage := got.(naiveRow)
 	if !isPage {
-		return q.expect(m.states[key.state], key.subject, naiveEnd{})
+		return q.expect(m.as(key.subject, key.state), key.subject, naiveEnd{})
 	}
 	if page["hasMore"] == (page["nextCursor"] != nil) {
 		delete(page, "nextCursor")
 	}
 	if sub.ends == nil {
-		for _, state := range m.states[m.stateAt(sub.since) : key.state+1] {
-			sub.ends = append(sub.ends, state.pageEnd(q.parts[0].spec, q.after))
+		for state := m.stateAt(sub.since); state <= key.state; state++ {
+			sub.ends = append(sub.ends, m.as(key.subject, state).pageEnd(q.parts[0].spec, q.after))
 		}
 		sub.ends = slices.CompactFunc(sub.ends, func(a, b naiveEnd) bool { return reflect.DeepEqual(a, b) })
 	}
 	sub.ends = slices.DeleteFunc(sub.ends, func(end naiveEnd) bool {
-		want = q.expect(m.states[key.state], key.subject, end)
+		want = q.expect(m.as(key.subject, key.state), key.subject, end)
 		return !reflect.DeepEqual(got, want)
 	})
 	if len(sub.ends) > 0 {

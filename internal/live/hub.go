@@ -11,6 +11,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -33,6 +34,13 @@ type Config struct {
 	// RetainFor and RetainBytes bound what is kept current with no subscriber.
 	RetainFor   time.Duration
 	RetainBytes int
+	// StepRows bounds what one view may read during a step, while all others wait.
+	// A view that needs more is dropped, and built again by a run. The default is 2,048.
+	StepRows int
+	// HistoryBytes bounds the changes that are kept for slow work. Work that is slower
+	// still holds for its own step only, which costs time and never correctness.
+	// The default is 64 MiB.
+	HistoryBytes int
 	// NoColumnFilter lets every update through, so that tests can compare.
 	NoColumnFilter bool
 }
@@ -59,10 +67,10 @@ type Hub struct {
 
 // New starts a hub at the state in first, and holds that snapshot.
 func New(config Config, first *store.Snapshot) *Hub {
+	config.StepRows, config.HistoryBytes = cmp.Or(config.StepRows, 2048), cmp.Or(config.HistoryBytes, 64<<20)
 	h := &Hub{
 		Config:   config,
 		now:      &step{seq: 1, snapshot: first.Hold(), clock: time.Now().Round(0)},
-		history:  history{limit: maxHistoryBytes},
 		queries:  map[queryKey]*sharedQuery{},
 		views:    map[string]*sharedView{},
 		building: map[string]chan struct{}{},
@@ -128,7 +136,7 @@ func (h *Hub) step(snapshot *store.Snapshot, changes []*store.Change) {
 	} else {
 		last.snapshot.Release()
 	}
-	h.history.add(h.now.seq, changes, h.past)
+	h.remember(changes)
 
 	queries, views := h.match(changes)
 	// Queries go first. One that is hit lets go of its views, and so none of

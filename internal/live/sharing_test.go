@@ -190,7 +190,7 @@ func TestViewThatNeedsTooMuchInOneStepIsBuiltAgain(t *testing.T) {
 			return f.lines.List(f.byRoom.Eq(room).Where(eddy.Neq("body", "")).Limit(1)), nil
 		}
 		near := f.send("a", "first", "", "second")
-		f.send("a", append(make([]string, live.MaxStepRows), "far")...)
+		f.send("a", append(make([]string, f.hub.StepRows), "far")...)
 		c := f.subscribe("a")
 		f.remove(near[0])
 		f.ran(1)
@@ -208,6 +208,17 @@ func TestViewOverItsLimitFailsAndRecovers(t *testing.T) {
 		f.send("a", "z")
 		f.remove(ids...)
 		c.saw(`[{"body":"x"},{"body":"y"}]`, eddytype.CodeLimit, `[{"body":"z"}]`)
+	})
+}
+
+func TestSummaryMayCoverMoreRowsThanAFunctionMayRead(t *testing.T) {
+	withFixture(t, eddy.Limits{ReadRows: 10}, func(f *fixture) {
+		f.query = func(_ *eddy.Reader, room string) (any, error) { return f.byRoom.Eq(room).Count(), nil }
+		ids := f.send("a", make([]string, 500)...)
+		c := f.subscribe("a")
+		f.remove(ids[:100]...)
+		c.saw("500", "400")
+		f.ran(1)
 	})
 }
 

@@ -89,7 +89,7 @@ func TestChangesDuringAFirstRunAreReplayed(t *testing.T) {
 	for _, c := range []struct{ historyBytes, runs int }{{1 << 20, 1}, {1, 2}} {
 		t.Run(fmt.Sprint("historyBytes=", c.historyBytes), func(t *testing.T) {
 			withFixture(t, eddy.Limits{}, func(f *fixture) {
-				f.hub.LimitHistory(c.historyBytes)
+				f.hub.HistoryBytes = c.historyBytes
 				f.query = func(q *eddy.Reader, room string) (any, error) {
 					pause(q, time.Second)
 					return f.list(q, room)
@@ -126,7 +126,7 @@ func TestRunThatTimesOutFailsAndIsTriedAgain(t *testing.T) {
 		f.send("a", "x")
 		time.Sleep(live.RetryTimedOut - 1)
 		c.saw(eddytype.CodeTimeout + " 1")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		c.saw("1 1")
 	})
 }

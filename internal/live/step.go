@@ -31,7 +31,7 @@ func (h *Hub) release(s *step) {
 	}
 	i := h.pastFrom(s.seq)
 	h.past = slices.Delete(h.past, i, i+1)
-	h.history.trim(h.past)
+	h.trimHistory()
 	s.snapshot.Release()
 }
 
@@ -77,14 +77,10 @@ func (h *Hub) replay(from *step, visit func(s *step, changes []*store.Change) bo
 	return true
 }
 
-// maxHistoryBytes bounds the history. Work that is slower still holds for its
-// own step only, which costs time and never correctness.
-const maxHistoryBytes = 64 << 20
-
 // history holds the changes that came after the oldest past step.
 type history struct {
-	entries      []historyEntry
-	bytes, limit int
+	entries []historyEntry
+	bytes   int
 	// lostThrough is the last step whose changes are gone.
 	lostThrough uint64
 }
@@ -95,19 +91,21 @@ type historyEntry struct {
 	bytes   int
 }
 
-func (h *history) add(seq uint64, changes []*store.Change, past []*step) {
-	if len(changes) > 0 && len(past) > 0 {
-		entry := historyEntry{seq, changes, store.SizeOf(changes)}
-		h.entries, h.bytes = append(h.entries, entry), h.bytes+entry.bytes
-		h.trim(past)
+// remember adds the newest step's changes to the history, if anyone lags behind it.
+func (h *Hub) remember(changes []*store.Change) {
+	if len(changes) > 0 && len(h.past) > 0 {
+		entry := historyEntry{h.now.seq, changes, store.SizeOf(changes)}
+		h.history.entries, h.history.bytes = append(h.history.entries, entry), h.history.bytes+entry.bytes
+		h.trimHistory()
 	}
 }
 
-func (h *history) trim(past []*step) {
-	for len(h.entries) > 0 && (len(past) == 0 || h.entries[0].seq <= past[0].seq || h.bytes > h.limit) {
-		h.lostThrough, h.bytes = h.entries[0].seq, h.bytes-h.entries[0].bytes
-		h.entries[0] = historyEntry{}
-		h.entries = h.entries[1:]
+func (h *Hub) trimHistory() {
+	l := &h.history
+	for len(l.entries) > 0 && (len(h.past) == 0 || l.entries[0].seq <= h.past[0].seq || l.bytes > h.HistoryBytes) {
+		l.lostThrough, l.bytes = l.entries[0].seq, l.bytes-l.entries[0].bytes
+		l.entries[0] = historyEntry{}
+		l.entries = l.entries[1:]
 	}
 }
 

@@ -23,10 +23,6 @@ type sharedView struct {
 	borrowers int
 }
 
-// maxStepRows bounds what one view may read during a step, while all others
-// wait. A view that needs more is dropped, and built again by a run.
-const maxStepRows = 2048
-
 func (v *sharedView) at(s *step) *result.Version {
 	if v.version != nil && s.seq >= v.since {
 		return v.version
@@ -46,7 +42,7 @@ func (h *Hub) setVersion(v *sharedView, s *step, next *result.Version) {
 // failure the view is dropped; whoever builds it again will meet any real error.
 func (h *Hub) settle(v *sharedView, s *step) (changed bool) {
 	r := h.reader(h.ctx, s)
-	r.Used.Rows, r.MeterSummaries = max(0, r.Limit.Rows-maxStepRows), true
+	r.Used.Rows, r.MeterSummaries = max(0, r.Limit.Rows-h.StepRows), true
 	switch err := v.view.Settle(r); {
 	case err != nil:
 		h.setVersion(v, s, nil)
