@@ -76,9 +76,9 @@ func (l Limits) withDefaults() (Limits, error) {
 	}, nil
 }
 
-// Open checks the declarations and opens the database. Indexes that are new or
-// changed are built first. If stored rows do not fit their Go type, it names the
-// row and the field, and changes nothing.
+// Open checks the declarations and opens the database. If stored rows do not fit
+// their Go type, it names the row and the field, and changes nothing. It builds
+// new indexes (but see [DB.WaitForIndexes]) and runs new migrations.
 func (a *App) Open(opts Options) (*DB, error) { return a.open(opts, func(*engine.Options) {}) }
 
 // open lets this package's tests adjust what applications cannot.

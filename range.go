@@ -60,13 +60,15 @@ func (r Range[T]) OrderBy(columns ...string) Range[T] {
 
 // Desc reverses the order.
 func (r Range[T]) Desc() Range[T] {
-	r.spec.Desc = true
+	r.spec.Desc = !r.spec.Desc
 	return r
 }
 
 // Limit keeps the first n rows that pass the filters.
 func (r Range[T]) Limit(n int) Range[T] {
-	r.spec.Limit = &n
+	if r.spec.Limit == nil || n < *r.spec.Limit {
+		r.spec.Limit = &n
+	}
 	return r
 }
 

@@ -94,13 +94,15 @@ func (r Relation[S, T]) OrderBy(columns ...string) Relation[S, T] {
 
 // Desc reverses the order.
 func (r Relation[S, T]) Desc() Relation[S, T] {
-	r.relation.Desc = true
+	r.relation.Desc = !r.relation.Desc
 	return r
 }
 
 // Limit keeps the first n related rows of each row.
 func (r Relation[S, T]) Limit(n int) Relation[S, T] {
-	r.relation.Limit = &n
+	if r.relation.Limit == nil || n < *r.relation.Limit {
+		r.relation.Limit = &n
+	}
 	return r
 }
 

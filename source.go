@@ -37,8 +37,8 @@ func (r *Reader) Identity() Identity { return engine.CallOf(r).Identity() }
 // it does. A query must tell the time by Passed or Now: [time.Now] is not live.
 func (r *Reader) Passed(t time.Time) bool { return engine.CallOf(r).Passed(t) }
 
-// Now returns the time rounded down to a multiple of resolution, which is at
-// least a millisecond. A subscribed query runs again at each multiple.
+// Now returns the time rounded down to a multiple of resolution since the Unix
+// epoch. The resolution is at least a millisecond. A subscribed query runs again at each multiple.
 func (r *Reader) Now(resolution time.Duration) time.Time { return engine.CallOf(r).Now(resolution) }
 
 // Actor is an action's access to the database. Goroutines may share it.

@@ -52,6 +52,13 @@ type Config struct {
 	TimeoutErr error
 }
 
+// Observation is one durable group.
+type Observation struct {
+	Mutations, Rows int
+	// Duration is how long it took to make the group durable.
+	Duration time.Duration
+}
+
 // ErrClosed is the outcome of a mutation that came too late to run.
 var ErrClosed = eddytype.Errorf(eddytype.CodeUnavailable, "the database is closed")
 
@@ -62,6 +69,9 @@ const maxHistoryBytes = 64 << 20
 // Committer orders all writes to a store. Goroutines may share it.
 type Committer struct {
 	Config
+	// Observer, if set, is called after each group that wrote.
+	Observer atomic.Pointer[func(Observation)]
+
 	clock   atomic.Int64
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -168,6 +178,7 @@ func (c *Committer) write(group []*job) {
 			commits = append(commits, Commit{j.outcome.TS, j.changes})
 		}
 	}
+	start := time.Now()
 	var foreign []Commit
 	var err error
 	if c.Log != nil {
@@ -182,6 +193,9 @@ func (c *Committer) write(group []*job) {
 	if err != nil {
 		c.fail(err)
 		return
+	}
+	if observe := c.Observer.Load(); observe != nil && len(commits) > 0 {
+		(*observe)(Observation{len(commits), len(changes), time.Since(start)})
 	}
 
 	c.mu.Lock()

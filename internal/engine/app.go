@@ -17,8 +17,11 @@ type App struct {
 	Functions []*Function
 	Relations []*Relation
 	// Shapes are reads that are compiled at start only to check them.
-	Shapes  []*query.Spec
-	Crons   map[string]*Cron
+	Shapes     []*query.Spec
+	Crons      map[string]*Cron
+	Migrations []*Migration
+	// Dropped names tables to delete.
+	Dropped []string
 	Signals []string
 	// RequireSignIn keeps anonymous callers to the public functions.
 	RequireSignIn bool
@@ -60,8 +63,9 @@ type Function struct {
 }
 
 var (
-	tableName    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
-	functionName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_:/.-]{0,255}$`)
+	tableName     = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
+	migrationName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_:/.-]{0,255}$`)
+	functionName  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_:/.-]{0,255}$`)
 )
 
 // Fail notes a mistake in a declaration, if err is not nil.
@@ -72,7 +76,15 @@ func (a *App) Fail(err error, format string, args ...any) {
 }
 
 // Err returns every mistake so far.
-func (a *App) Err() error { return errors.Join(a.errs...) }
+func (a *App) Err() error {
+	errs := slices.Clone(a.errs)
+	for _, name := range a.Dropped {
+		if !tableName.MatchString(name) || slices.ContainsFunc(a.Tables, func(t *Table) bool { return t.Name == name }) {
+			errs = append(errs, fmt.Errorf("table %q cannot be dropped: it is declared, or is not the application's", name))
+		}
+	}
+	return errors.Join(errs...)
+}
 
 func checkName(name string, pattern *regexp.Regexp, taken bool) error {
 	switch {

@@ -102,7 +102,7 @@ const minResolution = time.Millisecond
 // Now returns the clock rounded down, and asks to be woken at its next value.
 func (c *Call) Now(resolution time.Duration) time.Time {
 	resolution = max(resolution, minResolution)
-	now := c.now().Truncate(resolution).UTC()
+	now := c.now().Add(-time.Duration(c.now().UnixNano()) % resolution).UTC()
 	c.wakeAt(now.Add(resolution))
 	return now
 }

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -61,6 +62,8 @@ type Engine struct {
 	system      systemTables
 	scheduler   scheduler
 	attachments attachments
+	builds      builds
+	observer    atomic.Pointer[func(Observation)]
 	store       *store.Store
 	committer   *commit.Committer
 	sealer      *query.Sealer
@@ -93,7 +96,7 @@ func Open(app *App, opts Options) (*Engine, error) {
 	}
 	// Declarations that are refused must leave the catalog as it was.
 	data, first, err := store.Open(store.Options{
-		Dir: opts.Dir, FS: opts.FS, Tables: defs, CacheBytes: int64(opts.Limits.CacheBytes), Logger: opts.Logger,
+		Dir: opts.Dir, FS: opts.FS, Tables: defs, Drop: app.Dropped, CacheBytes: int64(opts.Limits.CacheBytes), Logger: opts.Logger,
 		Check: func(stored func(string) *store.Table) error {
 			bindSystem(stored)
 			return e.bind(app, stored)
@@ -114,10 +117,15 @@ func Open(app *App, opts Options) (*Engine, error) {
 	e.committer = commit.New(commit.Config{
 		Store: data, Log: opts.Log, Pool: e.Pool, Publish: e.Hub.Advance, Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,
 	}, first)
-	first.Release()
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	e.close = sync.OnceValue(e.shutDown)
-	if err := e.startScheduler(); err != nil {
+	e.startBuilds(first)
+	first.Release()
+	e.scheduler.init(e)
+	if err = e.migrate(); err == nil {
+		err = e.startScheduler()
+	}
+	if err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	go e.expireReceipts()
@@ -190,6 +198,7 @@ func (e *Engine) shutDown() error {
 	e.scheduler.wake()
 	e.committer.Close()
 	e.Hub.Close(commit.ErrClosed)
+	e.builds.running.Wait()
 	e.Pool.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), e.Limits.FunctionTime)
 	defer cancel()

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/commit"
@@ -69,6 +70,11 @@ func (f *function) decodeArgs(args value.JSON) (any, error) {
 
 // invoke runs the application's code, and encodes what it returns.
 func (f *function) invoke(call *Call, args value.JSON, encoder *value.Encoder) (result value.JSON, err error) {
+	if observe := f.engine.observer.Load(); observe != nil {
+		defer func(start time.Time) {
+			(*observe)(Observation{f.Name, f.Kind, time.Since(start), err, call.reader.Used.Rows})
+		}(time.Now())
+	}
 	defer func() {
 		if problem := recover(); problem != nil {
 			err = fmt.Errorf("panic: %v\n%s", problem, debug.Stack())
@@ -105,6 +111,9 @@ func (f *function) report(err error) {
 func (f *function) runQuery(ctx context.Context, in live.Input) live.Output {
 	call := f.engine.queryCall(ctx, in)
 	encoded, err := f.invoke(call, in.Args, &value.Encoder{AllowHoles: true})
+	if in.Snapshot.Unbuilt() != nil {
+		call.WatchSignal(builtSignal, "")
+	}
 	if call.volatile {
 		f.volatile.Store(true)
 		call.WatchSignal(f.volatileSignal(), string(in.Args))

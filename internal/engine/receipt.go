@@ -80,6 +80,9 @@ func (e *Engine) Once(stamp wire.Stamp, ackedThrough int64, caller *live.Caller,
 		if tx.Context.Err() != nil {
 			return nil, context.Cause(tx.Context)
 		}
+		if isBuilding(err) {
+			return nil, err
+		}
 		kept := receipt{systemDoc: e.newDoc(receiptID(client, stamp.Seq)), Client: client, Seq: stamp.Seq}
 		told := wire.Receipt{Verdict: wire.Applied}
 		if err != nil {

@@ -85,30 +85,43 @@ func (e *Engine) RunForClient(ctx context.Context, name string, args value.JSON,
 
 func (e *Engine) run(ctx context.Context, kind Kind, name string, args value.JSON, caller *live.Caller, from origin) (Result, error) {
 	f, err := e.lookup(name, kind, caller, from)
-	switch {
-	case err != nil:
+	if err != nil {
 		return Result{}, err
-	case f.Kind == KindQuery:
-		return e.queryOnce(ctx, f, args, caller)
-	case f.Kind == KindAction:
+	}
+	result, err := f.runOnce(ctx, args, caller)
+	if isBuilding(err) && from == fromServer && f.Kind != KindAction {
+		if err = e.WaitForIndexes(ctx); err == nil {
+			return f.runOnce(ctx, args, caller)
+		}
+	}
+	return result, err
+}
+
+func (f *function) runOnce(ctx context.Context, args value.JSON, caller *live.Caller) (Result, error) {
+	switch f.Kind {
+	case KindQuery:
+		return f.engine.queryOnce(ctx, f, args, caller)
+	case KindAction:
 		encoded, err := f.act(ctx, args, caller)
 		return Result{Value: encoded}, err
 	}
-	return e.commit(ctx, func(tx *commit.Tx) (any, error) { return f.mutate(tx, args, caller) })
+	outcome := f.engine.commit(ctx, func(tx *commit.Tx) (any, error) { return f.mutate(tx, args, caller) })
+	encoded, _ := outcome.Value.(value.JSON)
+	return Result{encoded, outcome.TS, outcome.Wrote}, outcome.Err
 }
 
-func (e *Engine) commit(ctx context.Context, run func(*commit.Tx) (any, error)) (Result, error) {
+// commit runs a mutation, and waits for its outcome or the end of ctx.
+func (e *Engine) commit(ctx context.Context, run func(*commit.Tx) (any, error)) commit.Outcome {
 	if err := ctx.Err(); err != nil {
-		return Result{}, err
+		return commit.Outcome{Err: err}
 	}
 	done := make(chan commit.Outcome, 1)
 	e.NewSequence().Submit(commit.Mutation{Run: run, Done: func(outcome commit.Outcome) { done <- outcome }})
 	select {
 	case outcome := <-done:
-		encoded, _ := outcome.Value.(value.JSON)
-		return Result{encoded, outcome.TS, outcome.Wrote}, outcome.Err
+		return outcome
 	case <-ctx.Done():
-		return Result{}, ctx.Err()
+		return commit.Outcome{Err: ctx.Err()}
 	}
 }
 

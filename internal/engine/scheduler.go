@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eddy/eddy/internal/commit"
 	"github.com/eddy/eddy/internal/live"
 	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/result"
@@ -36,17 +35,19 @@ type scheduler struct {
 	running map[string]bool
 }
 
-func (e *Engine) startScheduler() error {
-	s := &e.scheduler
+func (s *scheduler) init(e *Engine) {
 	s.engine, s.woken, s.running = e, make(chan struct{}, 1), map[string]bool{}
 	s.start = sync.OnceFunc(func() { go s.loop() })
+}
+
+func (e *Engine) startScheduler() error {
 	return e.transact(e.ctx, func(c *Call) error {
 		if err := c.declareCrons(); err != nil {
 			return err
 		}
 		jobs, err := e.system.jobs.scan(c, e.system.jobs.ownIndex(), store.Under(""), 1)
 		if len(jobs) > 0 || e.Log != nil {
-			s.start()
+			e.scheduler.start()
 		}
 		return err
 	})
@@ -137,8 +138,8 @@ func (s *scheduler) work(id string) error {
 	// A run that is out of time may still store here, after its failure is told.
 	var mu sync.Mutex
 	var last *attempt
-	_, failure := e.commit(e.ctx, func(tx *commit.Tx) (any, error) {
-		return nil, e.mutationCall(tx, e.System).begin(id, func(a *attempt) {
+	failure := e.transact(e.ctx, func(c *Call) error {
+		return c.begin(id, func(a *attempt) {
 			mu.Lock()
 			defer mu.Unlock()
 			last = a
@@ -147,6 +148,9 @@ func (s *scheduler) work(id string) error {
 	mu.Lock()
 	a := last
 	mu.Unlock()
+	if isBuilding(failure) {
+		return e.WaitForIndexes(e.ctx) // that was no attempt
+	}
 	if a == nil || failure == nil && a.function.Kind != KindAction {
 		return failure
 	}

@@ -26,10 +26,11 @@ type systemDoc struct {
 
 // systemTables begin with an underscore, which an application's tables cannot.
 type systemTables struct {
-	receipts system[receipt]
-	floors   system[floor]
-	jobs     system[job]
-	signals  system[signal]
+	receipts   system[receipt]
+	floors     system[floor]
+	jobs       system[job]
+	signals    system[signal]
+	migrations system[migrationState]
 }
 
 // declare returns the tables' definitions, and what binds them once they are stored.
@@ -39,10 +40,12 @@ func (s *systemTables) declare() ([]store.TableDef, func(stored func(string) *st
 		s.floors.declare("_floors"),
 		s.jobs.declare("_jobs", "due"),
 		s.signals.declare("_signals"),
+		s.migrations.declare("_migrations"),
 	}
 	return defs, func(stored func(string) *store.Table) {
 		s.receipts.Table, s.floors.Table = stored(s.receipts.def.Name), stored(s.floors.def.Name)
 		s.jobs.Table, s.signals.Table = stored(s.jobs.def.Name), stored(s.signals.def.Name)
+		s.migrations.Table = stored(s.migrations.def.Name)
 	}
 }
 
@@ -118,6 +121,12 @@ func (e *Engine) newDoc(id string) systemDoc {
 
 // transact commits a mutation of the engine's own.
 func (e *Engine) transact(ctx context.Context, run func(*Call) error) error {
-	_, err := e.commit(ctx, func(tx *commit.Tx) (any, error) { return nil, run(e.mutationCall(tx, e.System)) })
+	_, err := e.transactFor(ctx, func(c *Call) (any, error) { return nil, run(c) })
 	return err
+}
+
+// transactFor also returns what the run that committed returned.
+func (e *Engine) transactFor(ctx context.Context, run func(*Call) (any, error)) (any, error) {
+	outcome := e.commit(ctx, func(tx *commit.Tx) (any, error) { return run(e.mutationCall(tx, e.System)) })
+	return outcome.Value, outcome.Err
 }

@@ -47,6 +47,8 @@ type catalogIndex struct {
 	Number uint32 `json:"number"`
 	// Signature covers all that decides the index's keys.
 	Signature string `json:"signature"`
+	// Building is set until the index is whole.
+	Building *buildProgress `json:"building,omitempty"`
 }
 
 // loadCatalog binds the declared tables and returns the last commit's timestamp.
@@ -62,7 +64,15 @@ func (s *Store) loadCatalog(opts Options) (ts int64, err error) {
 	base := s.snapshot(ts)
 	defer base.Release()
 	batch := s.db.NewBatch()
-	s.tables = make(map[string]*Table, len(opts.Tables))
+	s.tables, s.unbuilt = make(map[string]*Table, len(opts.Tables)), map[*Index]bool{}
+	for _, name := range opts.Drop {
+		if entry := s.catalog.Tables[name]; entry != nil {
+			for _, index := range entry.Indexes {
+				index.drop(batch)
+			}
+			delete(s.catalog.Tables, name)
+		}
+	}
 	for i := 0; err == nil && i < len(opts.Tables); i++ {
 		s.tables[opts.Tables[i].Name], err = s.bind(opts.Tables[i], base, batch)
 	}
@@ -72,13 +82,22 @@ func (s *Store) loadCatalog(opts Options) (ts int64, err error) {
 	if err != nil {
 		return 0, errors.Join(err, batch.Close())
 	}
+	_ = batch.Set(timestampKey, binary.BigEndian.AppendUint64(nil, uint64(ts)), nil)
+	return ts, s.saveCatalog(batch, pebble.Sync)
+}
+
+// saveCatalog commits batch with the catalog in it.
+func (s *Store) saveCatalog(batch *pebble.Batch, opts *pebble.WriteOptions) error {
 	text, err := json.Marshal(s.catalog)
 	if err != nil {
-		return 0, err
+		return errors.Join(err, batch.Close())
 	}
 	_ = batch.Set(catalogKey, text, nil)
-	_ = batch.Set(timestampKey, binary.BigEndian.AppendUint64(nil, uint64(ts)), nil)
-	return ts, commit(batch, pebble.Sync)
+	return commit(batch, opts)
+}
+
+func (x catalogIndex) drop(batch *pebble.Batch) {
+	_ = batch.DeleteRange([]byte(indexPrefix(x.Number)), []byte(indexPrefix(x.Number+1)), nil)
 }
 
 func (s *Store) readCatalog() (ts int64, err error) {
@@ -118,7 +137,7 @@ func (s *Store) dropUnfinished() error {
 }
 
 // bind gives a declared table its identity, checks its rows against a changed
-// type and builds its new indexes. The dropping of old ones goes into batch.
+// type and sees to its new indexes. The dropping of old ones goes into batch.
 func (s *Store) bind(def TableDef, base *Snapshot, batch *pebble.Batch) (*Table, error) {
 	entry := s.catalog.Tables[def.Name]
 	if entry == nil {
@@ -134,27 +153,50 @@ func (s *Store) bind(def TableDef, base *Snapshot, batch *pebble.Batch) (*Table,
 	builtIn := []IndexDef{{Name: IndexByID, Columns: []value.Path{value.IDPath}}, {Name: IndexByCreation}}
 	old := entry.Indexes
 	entry.Indexes = map[string]catalogIndex{}
-	var unbuilt []*Index
+	var added []*Index
 	for slot, def := range slices.Concat(builtIn, def.Indexes) {
 		index := &Index{IndexDef: def, Table: t, Slot: slot}
 		stored, found := old[def.Name]
 		if signature := index.signature(); !found || stored.Signature != signature {
 			s.catalog.LastIndex++
-			stored, unbuilt = catalogIndex{s.catalog.LastIndex, signature}, append(unbuilt, index)
+			stored, added = catalogIndex{Number: s.catalog.LastIndex, Signature: signature}, append(added, index)
+		} else if stored.Building != nil {
+			s.unbuilt[index] = true
 		}
 		index.Prefix, entry.Indexes[def.Name] = indexPrefix(stored.Number), stored
 		t.Indexes = append(t.Indexes, index)
 	}
 	for name, stored := range old {
-		if entry.Indexes[name] != stored {
-			_ = batch.DeleteRange([]byte(indexPrefix(stored.Number)), []byte(indexPrefix(stored.Number+1)), nil)
+		if entry.Indexes[name].Number != stored.Number {
+			stored.drop(batch)
 		}
 	}
-	if len(unbuilt) == 0 && entry.Fingerprint == t.fingerprint {
-		return t, nil
+	if entry.Fingerprint != t.fingerprint {
+		if err := checkRows(t, base); err != nil {
+			return nil, err
+		}
+		entry.Fingerprint = t.fingerprint
 	}
-	entry.Fingerprint = t.fingerprint
-	return t, s.build(t, unbuilt, base)
+	return t, s.addIndexes(entry, added, base)
+}
+
+func (s *Store) addIndexes(entry *catalogTable, added []*Index, base *Snapshot) error {
+	if len(added) == 0 {
+		return nil
+	}
+	rows, err := base.Count(added[0].Table, SmallTable+1)
+	for _, index := range added {
+		switch {
+		case err != nil || rows == 0:
+		case rows <= SmallTable:
+			err = s.buildNow(index)
+		default:
+			stored := entry.Indexes[index.Name]
+			stored.Building = new(buildProgress)
+			entry.Indexes[index.Name], s.unbuilt[index] = stored, true
+		}
+	}
+	return err
 }
 
 func (x *Index) signature() string {

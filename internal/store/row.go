@@ -146,7 +146,7 @@ func (t *Table) decodeRow(encoded string) (Row, error) {
 	shown, err := t.Type.Conform(stored, value.Decoder{})
 	if err != nil {
 		return Row{}, fmt.Errorf("table %q, row %s does not fit %v: %w; to change a field's type, "+
-			"give the new field a new name, copy the values over in a mutation, and then drop the old field",
+			"give the new field a new name, copy the values over with Table.Migrate, and then drop the old field",
 			t.Name, Row{JSON: stored}.ID(), t.Type.Go, err)
 	}
 	if shown == stored {

@@ -15,6 +15,7 @@ type Snapshot struct {
 	TS      int64
 	store   *Store
 	pebble  *pebble.Snapshot
+	unbuilt map[*Index]bool
 	holders atomic.Int32
 }
 
@@ -22,7 +23,7 @@ func (s *Store) snapshot(ts int64) *Snapshot {
 	s.mu.Lock()
 	s.snapshots++
 	s.mu.Unlock()
-	return (&Snapshot{TS: ts, store: s, pebble: s.db.NewSnapshot()}).Hold()
+	return (&Snapshot{TS: ts, store: s, pebble: s.db.NewSnapshot(), unbuilt: s.unbuilt}).Hold()
 }
 
 // Hold adds a holder. Only a holder may call it.

@@ -74,6 +74,13 @@ type overlaySpan struct {
 
 // Scan returns an iterator before the first entry of iv, or the last if desc.
 func (s State) Scan(index *Index, iv Interval, desc bool) *Iterator {
+	if !index.Ready(s.Snapshot) {
+		return &Iterator{err: notReady(index)}
+	}
+	return s.scan(index, iv, desc)
+}
+
+func (s State) scan(index *Index, iv Interval, desc bool) *Iterator {
 	it := &Iterator{state: s, table: index.Table, desc: desc, storedDone: iv.Empty()}
 	if !iv.Empty() {
 		for i, overlay := range s.Overlays {

@@ -1,8 +1,8 @@
 // Package store keeps rows, index entries and the catalog in Pebble.
 //
 // Readers see only snapshots that were taken after their writes were on disk.
-// One goroutine at a time writes. After a failed write the store refuses all
-// others, and goes on serving the snapshots that it has.
+// After a failed write the store refuses all others, and
+// goes on serving the snapshots that it has.
 package store
 
 import (
@@ -24,6 +24,8 @@ type Options struct {
 	// FS is the file system that holds Dir. Nil means the real one.
 	FS     vfs.FS
 	Tables []TableDef
+	// Drop names tables to delete.
+	Drop []string
 	// Check, if set, may refuse the tables before the catalog is changed.
 	Check func(table func(name string) *Table) error
 	// CacheBytes bounds the memory for recently read blocks.
@@ -37,8 +39,10 @@ type Store struct {
 	lock    *pebble.Lock
 	catalog catalog
 	tables  map[string]*Table
+	unbuilt map[*Index]bool
 
 	// Whatever may block inside a failed Pebble runs on the writer goroutine.
+	turn    sync.Mutex
 	jobs    chan func() error
 	results chan error
 
@@ -191,6 +195,8 @@ func commit(batch *pebble.Batch, opts *pebble.WriteOptions) error {
 
 // run has the writer do job, and gives up on it if Pebble fails meanwhile.
 func (s *Store) run(job func() error) error {
+	s.turn.Lock()
+	defer s.turn.Unlock()
 	if err := s.Err(); err != nil {
 		return err
 	}
