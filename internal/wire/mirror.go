@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/eddy/eddy/internal/result"
 	"github.com/eddy/eddy/internal/value"
@@ -13,14 +15,17 @@ import (
 // Mirror is the client's end of a Chain: its queries, with a copy of each result.
 // Its zero value has no queries. It is for one goroutine at a time.
 type Mirror struct {
-	// Version is where the last step that was applied ended.
+	// Version is where the last step ended.
 	Version Version
 
 	queries map[int64]*Copy
-	count   int64
-	// sent counts the messages that raise the server's querySet. While
-	// Version.QuerySet is below resync, steps lead from a state that we lack.
-	sent, resync int64
+	// behind holds the copies that stand at an older step than the rest.
+	behind map[int64]*Copy
+	steps  int64
+	// requests counts the messages that raise the server's querySet.
+	requests int64
+	// lost is set after a gap, when only a Transition can tell the version again.
+	lost bool
 }
 
 // Copy is one query's latest answer.
@@ -31,129 +36,204 @@ type Copy struct {
 
 	add  Add
 	rows rowMap
+	// asked says that the server has the query on this connection.
+	asked bool
+	// Steps that end below the querySet deafUntil lead from a state that we lack.
+	deafUntil int64
 }
+
+// untilAsked is the deafUntil of a copy that has yet to be asked for again.
+const untilAsked = math.MaxInt64
 
 // Get returns the copy of a query, or nil if it is not subscribed.
 func (m *Mirror) Get(queryID int64) *Copy { return m.queries[queryID] }
 
+// Settled reports whether all the answers stand at Version. Show none while they do not.
+func (m *Mirror) Settled() bool { return len(m.behind) == 0 && !m.lost }
+
+// CountRequest notes a SetAuth, which the server counts as it does a change of queries.
+func (m *Mirror) CountRequest() { m.requests++ }
+
 // Modify notes a change to the set of queries, which the caller then sends.
 func (m *Mirror) Modify(change QuerySetChange) QuerySetChange {
 	if m.queries == nil {
-		m.queries = map[int64]*Copy{}
+		m.queries, m.behind = map[int64]*Copy{}, map[int64]*Copy{}
 	}
+	m.requests++
 	for _, add := range change.Add {
-		m.queries[add.QueryID] = &Copy{add: add}
+		c := m.queries[add.QueryID]
+		switch {
+		case c == nil:
+			c = new(Copy)
+			m.queries[add.QueryID] = c
+		case c.add.Function != add.Function || c.add.Args != add.Args:
+			*c = Copy{asked: c.asked}
+		case add.Pin == nil:
+			add.Pin = c.add.Pin // as the server does
+		}
+		// Only a query that the server has already is sure to be answered in the
+		// very step that covers this request, and not in one before it.
+		if c.deafUntil = 0; c.asked {
+			m.fallBehind(c)
+			c.deafUntil = m.requests
+		}
+		c.add, c.asked = add, true
 	}
 	for _, id := range change.Remove {
-		delete(m.queries, id)
+		m.Forget(id)
 	}
-	m.sent++
 	return change
 }
 
-// Resync returns the change that asks for every query again. Until it is
-// answered, Apply passes over all steps.
-func (m *Mirror) Resync() QuerySetChange {
-	var change QuerySetChange
-	for _, id := range slices.Sorted(maps.Keys(m.queries)) {
-		change.Add = append(change.Add, m.queries[id].add)
+// Forget drops a copy at once, ahead of the change that tells the server.
+func (m *Mirror) Forget(queryID int64) {
+	delete(m.queries, queryID)
+	delete(m.behind, queryID)
+}
+
+// Restart starts the chain of a new connection, on which every query is Unasked.
+func (m *Mirror) Restart() {
+	m.Version, m.steps, m.requests, m.lost = Version{}, 0, 0, false
+	for _, c := range m.queries {
+		m.fallBehind(c)
+		c.asked = false
 	}
-	m.sent++
-	m.resync = m.sent
-	return change
+}
+
+// Unasked returns the queries that must be added again, each with its hash and pin.
+func (m *Mirror) Unasked() []Add {
+	var adds []Add
+	for _, id := range slices.Sorted(maps.Keys(m.queries)) {
+		if c := m.queries[id]; c.deafUntil == untilAsked {
+			adds = append(adds, c.add)
+		}
+	}
+	return adds
+}
+
+// Resync returns the change that asks for every query again.
+func (m *Mirror) Resync() QuerySetChange {
+	m.loseAll()
+	return m.Modify(QuerySetChange{Add: m.Unasked()})
 }
 
 // Reconnect starts a new chain, and returns its first change as Resync does.
 func (m *Mirror) Reconnect() QuerySetChange {
-	m.Version, m.count, m.sent = Version{}, 0, 0
+	m.Restart()
 	return m.Resync()
+}
+
+func (m *Mirror) loseAll() {
+	for _, c := range m.queries {
+		m.fallBehind(c)
+	}
+}
+
+func (m *Mirror) fallBehind(c *Copy) {
+	if c.deafUntil = untilAsked; c.Root != nil || c.Err != nil {
+		m.behind[c.add.QueryID] = c
+	}
 }
 
 var errGap = errors.New("a message is missing")
 
-// Apply takes a Transition or a Push and returns the queries that it answered
-// or changed. On an error it shows none of the step, and the caller must Resync.
+// Apply takes a Transition or a Push and returns the queries that it answered or
+// changed. After an error some are Unasked, and their copies stay as they were.
 func (m *Mirror) Apply(message *ServerMessage) (changed []int64, err error) {
-	end, modifications := message.End, message.Modifications
-	continues := message.Start == m.Version && (message.N == 0 || message.N == m.count)
-	if message.Type == TypePush {
-		end, continues = Version{m.Version.QuerySet, m.Version.TS + message.Elapsed}, message.N == m.count
-		if modifications, err = pushed(message.Patches); err != nil {
-			return nil, err
-		}
-	}
-	if resyncing := m.Version.QuerySet < m.resync; resyncing && end.QuerySet < m.resync {
-		return nil, nil
-	} else if !resyncing && !continues {
+	modifications, continues := m.advance(message)
+	if !continues {
+		m.loseAll()
 		return nil, errGap
 	}
-
-	next := make([]Copy, 0, len(modifications))
 	for _, modification := range modifications {
-		current := m.queries[modification.QueryID]
-		if current == nil || modification.Type == typeRemoved {
+		id := modification.QueryID
+		c := m.queries[id]
+		if c == nil || m.Version.QuerySet < c.deafUntil {
 			continue
 		}
-		modified, err := current.modified(modification)
-		if err != nil {
-			current.add.ResultHash = nil
-			return nil, fmt.Errorf("query %d: %w", modification.QueryID, err)
+		switch answered, drift := c.modify(modification); {
+		case drift != nil:
+			c.add.ResultHash = nil // so that the server answers with the whole result
+			m.fallBehind(c)
+			err = errors.Join(err, fmt.Errorf("query %d: %w", id, drift))
+		case answered:
+			delete(m.behind, id)
+			changed = append(changed, id)
 		}
-		next, changed = append(next, modified), append(changed, modification.QueryID)
 	}
-	for i, id := range changed {
-		*m.queries[id] = next[i]
-	}
-	m.Version, m.count = end, message.N+1
-	return changed, nil
+	return changed, err
 }
 
-func pushed(patches [][]value.JSON) ([]Modification, error) {
+// advance moves to the end of a step, and reports whether it began where the last one ended.
+func (m *Mirror) advance(message *ServerMessage) (modifications []Modification, continues bool) {
+	if message.Type == TypePush {
+		modifications, continues = pushed(message.Patches)
+		continues = continues && message.N == m.steps
+		m.Version.TS += message.Elapsed
+		m.lost = m.lost || !continues
+	} else {
+		// Only a client that takes patches is told N.
+		continues = (message.N == 0 || message.N == m.steps) && (m.lost || message.Start == m.Version)
+		modifications, m.Version, m.lost = message.Modifications, message.End, false
+	}
+	m.steps = message.N + 1
+	return modifications, continues
+}
+
+func pushed(patches [][]value.JSON) ([]Modification, bool) {
 	modifications := make([]Modification, len(patches))
 	for i, patch := range patches {
 		if len(patch) < 2 {
-			return nil, errBadPatch
+			return nil, false
 		}
-		id, _ := patch[0].Float()
+		id, ok := patch[0].Float()
+		if !ok {
+			return nil, false
+		}
 		hash, _ := patch[1].Text()
 		modifications[i] = Modification{Type: typePatched, QueryID: int64(id), Hash: hash, Ops: patch[2:]}
 	}
-	return modifications, nil
+	return modifications, true
 }
 
 var errChecksum = errors.New("the copy does not match the server's checksum")
 
-func (c Copy) modified(m Modification) (_ Copy, err error) {
+// modify leaves c as it is if the outcome is not what the server has.
+func (c *Copy) modify(m Modification) (answered bool, err error) {
 	switch m.Type {
 	case typeFailed:
 		c.Err = m.Err()
-		return c, nil
+		return true, nil
 	case typeUnchanged:
 		if c.Root == nil {
-			return c, errChecksum
+			return false, errChecksum
 		}
 	case typeUpdated:
 		c.Root, c.rows = result.NewText(m.Value.OrNull()), rowMap{}
 	case typePatched:
-		if c.Root, err = applyPatch(c.Root, m.Ops); err != nil {
-			return c, err
+		root, err := applyPatch(c.Root, m.Ops)
+		if err != nil {
+			return false, err
 		}
-		if c.Root == nil || formatHash(c.Root.Hash()) != m.Hash {
-			return c, errChecksum
+		if root == nil || formatHash(root.Hash()) != m.Hash {
+			return false, errChecksum
 		}
+		c.Root = root
 	case typeDiff:
-		if c.rows = c.rows.apply(m.Reset, m.Changes); c.rows.reset == "" || c.rows.checksum() != m.Checksum {
-			return c, errChecksum
+		rows := c.rows.apply(m.Reset, m.Changes)
+		if rows.reset == "" || rows.checksum() != m.Checksum {
+			return false, errChecksum
 		}
-		c.Root = c.rows.render()
+		c.Root, c.rows = rows.render(), rows
 	default:
-		return c, nil
+		return false, nil
 	}
+	// The clones let go of the message, which may hold other queries' results.
 	if c.Err, c.add.ResultHash = nil, nil; m.Hash != "" {
-		c.add.ResultHash = &m.Hash
+		c.add.ResultHash = new(strings.Clone(m.Hash))
 	}
 	if m.Pin != nil {
-		c.add.Pin = m.Pin
+		c.add.Pin = new(strings.Clone(*m.Pin))
 	}
-	return c, nil
+	return true, nil
 }

@@ -1,0 +1,184 @@
+package client
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/value"
+	"github.com/eddy/eddy/internal/wire"
+)
+
+// call is one call of a mutation or an action.
+type call struct {
+	// message has a RequestID while the call is on its way on this connection.
+	message wire.Call
+	size    int
+	// done is closed once value or err may be read.
+	done  chan struct{}
+	value value.JSON
+	err   error
+	// ts is set when a mutation is known to have been applied.
+	ts int64
+}
+
+func (c *call) fail(err error) {
+	c.err = err
+	close(c.done)
+}
+
+func without(calls []*call, c *call) []*call {
+	if i := slices.Index(calls, c); i == 0 {
+		calls[0] = nil
+		return calls[1:] // the usual case, with nothing to move
+	} else if i > 0 {
+		return slices.Delete(calls, i, i+1)
+	}
+	return calls
+}
+
+// maxInFlight bounds the mutations that are sent and not answered.
+const maxInFlight = 256
+
+// writes are one user's mutations, in order, from their call until the results show them.
+type writes struct {
+	clientID string
+	// A write moves from waiting to sent to applied. It gets its seq when first sent,
+	// and after a drop or a refusal goes back to the front of waiting with it.
+	waiting, sent, applied []*call
+	nextSeq, lastRequest   int64
+	// paused is set while the server cannot take writes. refusals counts how often in a row.
+	paused   bool
+	refusals int
+}
+
+func (w *writes) unanswered() int { return len(w.waiting) + len(w.sent) }
+
+func (w *writes) send(out *outbox) {
+	for !w.paused && len(w.waiting) > 0 && len(w.sent) < maxInFlight {
+		c := w.waiting[0]
+		w.waiting = without(w.waiting, c)
+		if c.message.Seq == nil {
+			c.message.ClientID, c.message.Seq = w.clientID, new(w.nextSeq)
+			w.nextSeq++
+		}
+		oldest := c
+		if len(w.sent) > 0 {
+			oldest = w.sent[0]
+		}
+		if seq := *oldest.message.Seq; seq > 0 {
+			c.message.AckedThrough = new(seq - 1)
+		}
+		w.lastRequest++
+		c.message.RequestID = "m" + strconv.FormatInt(w.lastRequest, 10)
+		if _, err := out.add(wire.TypeMutation, &c.message); err != nil {
+			c.fail(err)
+		} else {
+			w.sent = append(w.sent, c)
+		}
+	}
+}
+
+func (w *writes) receive(m *wire.ServerMessage) {
+	i := slices.IndexFunc(w.sent, func(c *call) bool { return c.message.RequestID == m.RequestID })
+	if i < 0 {
+		return
+	}
+	if !m.Success && m.Code == "" {
+		w.sendAgain(i)
+		w.paused = true
+		w.refusals++
+		return
+	}
+	c := w.sent[i]
+	w.sent, w.refusals = without(w.sent, c), 0
+	if !m.Success {
+		c.fail(m.Err())
+		return
+	}
+	c.value, c.ts, w.applied = m.Value, m.TS, append(w.applied, c)
+	if m.ValueMissing {
+		c.err = eddytype.Errorf(CodeValueMissing,
+			"%s was applied, but its response was lost and its result was too large to keep; read it with a query", c.message.Function)
+	}
+}
+
+func (w *writes) sendAgain(from int) {
+	w.waiting, w.sent = slices.Concat(w.sent[from:], w.waiting), slices.Clip(w.sent[:from])
+}
+
+func (w *writes) disconnect() {
+	w.sendAgain(0)
+	w.paused = false
+}
+
+// retire answers the writes applied at or before through, and returns the latest of their timestamps.
+func (w *writes) retire(through int64) (latest int64) {
+	w.applied = slices.DeleteFunc(w.applied, func(c *call) bool {
+		if c.ts > through {
+			return false
+		}
+		latest = max(latest, c.ts)
+		close(c.done)
+		return true
+	})
+	return latest
+}
+
+// withdraw drops a write that was never sent. One that was keeps its place, since
+// after refusing it the server runs no later one until it comes again.
+func (w *writes) withdraw(c *call) {
+	if c.message.Seq == nil {
+		w.waiting = without(w.waiting, c)
+	}
+}
+
+// actions are sent at most once.
+type actions struct {
+	waiting     []*call
+	sent        map[string]*call
+	lastRequest int64
+}
+
+func (a *actions) send(out *outbox) {
+	for _, c := range a.waiting {
+		a.lastRequest++
+		c.message.RequestID = "a" + strconv.FormatInt(a.lastRequest, 10)
+		var err error
+		if c.size, err = out.add(wire.TypeAction, &c.message); err != nil {
+			c.fail(err)
+		} else {
+			a.sent[c.message.RequestID] = c
+		}
+	}
+	a.waiting = nil
+}
+
+func (a *actions) receive(m *wire.ServerMessage) {
+	c := a.sent[m.RequestID]
+	if c == nil {
+		return
+	}
+	delete(a.sent, m.RequestID)
+	if c.value = m.Value; !m.Success {
+		c.err = m.Err()
+	}
+	close(c.done)
+}
+
+// disconnect takes the server's limit on messages, if that is what ended the connection.
+func (a *actions) disconnect(limit int) {
+	for _, c := range a.sent {
+		if c.size > limit {
+			c.fail(tooLarge(c.size, limit))
+		} else {
+			c.fail(eddytype.Errorf(CodeConnectionLost, "the connection closed; %s may or may not have run", c.message.Function))
+		}
+	}
+	clear(a.sent)
+}
+
+func (a *actions) withdraw(c *call) {
+	a.waiting = without(a.waiting, c)
+	delete(a.sent, c.message.RequestID)
+}

@@ -1,0 +1,143 @@
+// Package client is the Go client of an Eddy database: live queries, mutations
+// that apply once, actions and broadcasts, over a connection that it keeps up.
+//
+// All of a client's results stand at one timestamp. Once a mutation has returned,
+// none of them shows a state from before it. With no connection, calls wait.
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"sync"
+
+	"github.com/eddy/eddy/eddytype"
+)
+
+// The codes that the client itself gives to an [*eddytype.Error].
+const (
+	// CodeClosed means that the client was closed before the answer came.
+	CodeClosed = "CLOSED"
+	// CodeConnectionLost means that an action was sent, and may or may not have run.
+	CodeConnectionLost = "CONNECTION_LOST"
+	// CodeValueMissing means that a mutation was applied, but its response was
+	// lost and its result was too large for the server to keep.
+	CodeValueMissing = "VALUE_MISSING"
+	// CodeWrongUser means that a token is not that of [Auth.Subject].
+	CodeWrongUser = "WRONG_USER"
+	// CodeProtocol means that the server refused a message and closed the connection.
+	CodeProtocol = "PROTOCOL"
+)
+
+var (
+	// ErrClosed is the error of every call once the client is closed.
+	ErrClosed = eddytype.Errorf(CodeClosed, "the client is closed")
+	// ErrSubscriptionClosed is what Next returns after the Close of its subscription or listener.
+	ErrSubscriptionClosed = eddytype.Errorf("SUBSCRIPTION_CLOSED", "the subscription is closed")
+)
+
+// Options configure a Client. The zero value is an anonymous caller.
+type Options struct {
+	Auth Auth
+	// TLS is for the https and wss URLs of [Open]. The default trusts the system's roots.
+	TLS *tls.Config
+}
+
+// Auth says who a client is, for all its life. Another user needs another client.
+type Auth struct {
+	// Subject is that of the user's tokens. Nothing is asked or written until
+	// the server has confirmed it, so one user's writes are never sent as another's.
+	Subject string
+	// Token returns a token for each connection, and must return when ctx ends.
+	// With refresh, the last one was refused or has expired.
+	Token func(ctx context.Context, refresh bool) (string, error)
+}
+
+// Client is a connection to one database. Goroutines may share it, and their
+// calls are pipelined. Close it when done.
+type Client struct {
+	stop context.CancelFunc
+	// done is closed when the client's goroutines have ended.
+	done chan struct{}
+	// pending tells the writer that the session may have something to send.
+	pending signal
+
+	mu      sync.Mutex
+	session *session
+	state   State
+	// stateChanged is closed and replaced when the status or its cause changes.
+	stateChanged chan struct{}
+}
+
+// New returns a client that connects through dial, such as a server's Dial
+// method. It connects in the background, and again after every drop.
+func New(dial Dialer, opts Options) *Client { return start(dial, opts, backoff) }
+
+func start(dial Dialer, opts Options, backoff backoffFunc) *Client {
+	ctx, stop := context.WithCancel(context.Background())
+	c := &Client{
+		stop:         stop,
+		done:         make(chan struct{}),
+		pending:      newSignal(),
+		session:      newSession(opts.Auth.Subject, rand.Text()),
+		state:        State{Status: Connecting},
+		stateChanged: make(chan struct{}),
+	}
+	go func() {
+		defer close(c.done)
+		(&link{client: c, dial: dial, auth: opts.Auth, backoff: backoff}).run(ctx)
+	}()
+	return c
+}
+
+// Close disconnects for good. Calls that still wait fail with [ErrClosed]; a
+// mutation among them may have been applied. It may be called again.
+func (c *Client) Close() {
+	c.mu.Lock()
+	c.session.close()
+	c.setStatus(Closed, nil)
+	c.mu.Unlock()
+	c.stop()
+	<-c.done
+}
+
+// update changes the session, and sees to it that whatever follows is sent.
+func (c *Client) update(change func(*session)) {
+	c.mu.Lock()
+	change(c.session)
+	c.mu.Unlock()
+	c.pending.raise()
+}
+
+// await calls ready under the lock, now and after each raise of woken, until it reports true.
+func (c *Client) await(ctx context.Context, woken signal, ready func(*session) bool) error {
+	for {
+		c.mu.Lock()
+		closed := c.session.closed
+		ok := !closed && ready(c.session)
+		c.mu.Unlock()
+		if closed {
+			return ErrClosed
+		} else if ok {
+			return nil
+		}
+		select {
+		case <-woken:
+		case <-c.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// signal wakes one goroutine. Raising it never blocks, and raises add up to one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

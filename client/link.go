@@ -1,0 +1,191 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/wire"
+)
+
+const (
+	// attemptTime bounds getting a token, and again dialling.
+	attemptTime = 20 * time.Second
+	// The server pings every 30 s, except over loopback. After probeTime of silence
+	// the client asks for an answer, and after silenceTime it gives up.
+	probeTime   = 45 * time.Second
+	silenceTime = 75 * time.Second
+	// A connection that ends before steadyTime counts as a failed attempt.
+	steadyTime = 5 * time.Second
+	// farewellTime is how long the reader has, after a failed write, to learn why.
+	farewellTime = time.Second
+)
+
+type backoffFunc func(failures int) time.Duration
+
+// backoff has jitter so that clients do not all return at once after a restart.
+func backoff(failures int) time.Duration {
+	most := min(300*time.Millisecond<<min(failures, 7), 30*time.Second)
+	return most/2 + rand.N(most/2)
+}
+
+// link gives a client's session its I/O: connections, timers and tokens.
+type link struct {
+	client  *Client
+	dial    Dialer
+	auth    Auth
+	backoff backoffFunc
+}
+
+func (l *link) run(ctx context.Context) {
+	c := l.client
+	for failures := 0; ; failures++ {
+		conn, token, err := l.connect(ctx)
+		if err == nil {
+			opened := time.Now()
+			if err = l.serve(ctx, conn, token); time.Since(opened) >= steadyTime {
+				failures = 0
+			}
+		}
+		c.update(func(s *session) {
+			s.disconnect()
+			c.setStatus(Offline, err)
+		})
+		select {
+		case <-time.After(l.backoff(failures)):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (l *link) connect(ctx context.Context) (Conn, *string, error) {
+	token, err := l.token(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, attemptTime)
+	defer cancel()
+	conn, err := l.dial(ctx)
+	if err != nil {
+		return nil, nil, fmt.Errorf("connecting: %w", err)
+	}
+	return conn, token, nil
+}
+
+// token returns nil for an anonymous client.
+func (l *link) token(ctx context.Context) (*string, error) {
+	if l.auth.Token == nil {
+		if l.auth.Subject != "" {
+			return nil, eddytype.Errorf(CodeWrongUser, "Auth has a Subject but no Token; set both or neither")
+		}
+		return nil, nil
+	}
+	var refresh bool
+	l.client.update(func(s *session) { refresh = s.tokenRefused })
+	ctx, cancel := context.WithTimeout(ctx, attemptTime)
+	defer cancel()
+	token, err := l.auth.Token(ctx, refresh)
+	if err != nil {
+		return nil, fmt.Errorf("getting a token: %w", err)
+	}
+	return &token, nil
+}
+
+// serve carries the session over conn, and returns why that ended. Reading and
+// writing each have a goroutine, so that a full socket stops neither the other
+// direction nor the timers.
+func (l *link) serve(ctx context.Context, conn Conn, token *string) error {
+	c := l.client
+	c.update(func(s *session) {
+		if s.connect(token); s.ready {
+			c.setStatus(Online, nil)
+		}
+	})
+	ctx, end := context.WithCancelCause(ctx)
+	heard, paused := newSignal(), make(chan time.Duration, 1)
+	var running sync.WaitGroup
+	running.Go(func() { end(l.read(conn, heard, paused)) })
+	running.Go(func() { end(l.write(ctx, conn)) })
+	end(l.keepTime(ctx, heard, paused))
+	_ = conn.Close() // the cause is known already
+	running.Wait()
+	return context.Cause(ctx)
+}
+
+func (l *link) read(conn Conn, heard signal, paused chan<- time.Duration) error {
+	c := l.client
+	var message *wire.ServerMessage
+	var err error
+	parse := func(text []byte) { message, err = wire.Parse[wire.ServerMessage](text) }
+	receive := func(s *session) {
+		wasPaused := s.writes.paused
+		if err = s.receive(message); s.ready {
+			c.setStatus(Online, nil)
+		}
+		if s.writes.paused && !wasPaused {
+			paused <- l.backoff(s.writes.refusals - 1) // has room: only its receiver ends a pause
+		}
+	}
+	for err == nil {
+		if err := conn.Read(parse); err != nil {
+			return fmt.Errorf("the connection closed: %w", err)
+		} else if message != nil {
+			heard.raise()
+			c.update(receive)
+		}
+	}
+	return err
+}
+
+func (l *link) write(ctx context.Context, conn Conn) error {
+	c := l.client
+	for {
+		select {
+		case <-c.pending:
+		case <-ctx.Done():
+			return nil
+		}
+		c.mu.Lock()
+		messages := c.session.outgoing()
+		c.mu.Unlock()
+		if len(messages) == 0 {
+			continue
+		}
+		if err := conn.Write(messages...); err != nil {
+			select {
+			case <-time.After(farewellTime):
+			case <-ctx.Done():
+			}
+			return fmt.Errorf("the connection closed: %w", err)
+		}
+	}
+}
+
+var errSilence = errors.New("the server has gone silent")
+
+func (l *link) keepTime(ctx context.Context, heard signal, paused <-chan time.Duration) error {
+	probe, silence := time.NewTimer(probeTime), time.NewTimer(silenceTime)
+	var resume <-chan time.Time
+	for {
+		select {
+		case <-heard:
+			probe.Reset(probeTime)
+			silence.Reset(silenceTime)
+		case <-probe.C:
+			l.client.update(func(s *session) { s.queries.probing = true })
+		case <-silence.C:
+			return errSilence
+		case delay := <-paused:
+			resume = time.After(delay)
+		case <-resume:
+			l.client.update(func(s *session) { s.writes.paused = false })
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}

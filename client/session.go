@@ -1,0 +1,179 @@
+package client
+
+import (
+	"errors"
+	"math"
+	"regexp"
+	"strconv"
+
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/wire"
+)
+
+// session is one user's protocol state, across connections. It does no I/O and
+// has no clock: calls and messages go in, and outgoing says what to send.
+type session struct {
+	subject string
+	queries queries
+	writes  writes
+	actions actions
+	topics  topics
+
+	out outbox
+	// nextLimit is the limit on messages that the last connection was closed for.
+	// It holds for one connection, since the server may be restarted with another.
+	nextLimit int
+	// ready says that there is a connection, and that it is this user's.
+	ready        bool
+	tokenRefused bool
+	// floor is the timestamp of the latest write whose caller has been answered.
+	// No result is shown below it. startFloor is what it was on connecting.
+	floor, startFloor int64
+	closed            bool
+}
+
+const noLimit = math.MaxInt
+
+func newSession(subject, clientID string) *session {
+	return &session{
+		subject:   subject,
+		queries:   queries{byID: map[int64]*query{}, changed: map[int64]bool{}},
+		writes:    writes{clientID: clientID},
+		actions:   actions{sent: map[string]*call{}},
+		topics:    topics{listeners: map[string][]*listener{}},
+		nextLimit: noLimit,
+	}
+}
+
+func (s *session) connect(token *string) {
+	s.out, s.nextLimit = outbox{limit: s.nextLimit}, noLimit
+	s.ready, s.startFloor = token == nil, s.floor
+	s.queries.restart()
+	s.topics.restart()
+	s.out.messages = append(s.out.messages, encode(wire.TypeConnect, wire.Features{Patches: true}))
+	if token != nil {
+		s.out.messages = append(s.out.messages, encode(wire.TypeSetAuth, wire.Auth{Token: token}))
+		s.queries.mirror.CountRequest()
+	}
+}
+
+func (s *session) disconnect() {
+	s.ready = false
+	s.writes.disconnect()
+	s.actions.disconnect(s.nextLimit)
+	// Their callers need not wait for the network to return: the floor holds results back.
+	s.retire(math.MaxInt64)
+}
+
+func (s *session) close() { s.closed, s.ready = true, false }
+
+func (s *session) outgoing() [][]byte {
+	if s.ready {
+		s.topics.send(&s.out)
+		s.queries.send(&s.out)
+		s.writes.send(&s.out)
+		s.actions.send(&s.out)
+		s.show() // a query too large to send may have been all that held the rest back
+	}
+	messages := s.out.messages
+	s.out.messages = nil
+	return messages
+}
+
+// receive takes one message. After an error the connection must be closed.
+func (s *session) receive(m *wire.ServerMessage) error {
+	switch m.Type {
+	case wire.TypeTransition, wire.TypePush:
+		s.queries.apply(m)
+		if ts, ok := s.queries.ts(); ok && len(s.queries.byID) > 0 && ts < s.startFloor {
+			// It owes this connection no later step, so waiting could last for ever.
+			return errBehind
+		}
+		s.show()
+	case wire.TypeMutationResponse:
+		s.writes.receive(m)
+		s.show()
+	case wire.TypeActionResponse:
+		s.actions.receive(m)
+	case wire.TypeBroadcast:
+		s.topics.receive(m)
+	case wire.TypeAuthAck:
+		if subject := text(m.Subject); subject != s.subject {
+			return s.refuse(eddytype.Errorf(CodeWrongUser, "the token is for %q, but Auth.Subject is %q", subject, s.subject))
+		}
+		s.ready, s.tokenRefused = !s.closed, false
+	case wire.TypeAuthError:
+		return s.refuse(m.Err())
+	case wire.TypeFatalError:
+		if match := limitInFarewell.FindStringSubmatch(m.Message); match != nil {
+			s.nextLimit, _ = strconv.Atoi(match[1]) // the pattern admits only numbers that fit
+		}
+		return eddytype.Errorf(CodeProtocol, "the server closed the connection: %s", m.Message)
+	}
+	return nil
+}
+
+var (
+	errBehind       = errors.New("the server does not have this client's latest write yet")
+	limitInFarewell = regexp.MustCompile(`too large: the limit is (\d{1,9}) bytes`)
+)
+
+// refuse ends a connection that is not this user's. Reconnecting, where a new
+// SetAuth would do, keeps an anonymous caller's results from being shown.
+func (s *session) refuse(cause error) error {
+	s.ready, s.tokenRefused = false, true
+	return cause
+}
+
+// show publishes the answers once they all stand at one timestamp, and then
+// answers the writes that they reflect.
+func (s *session) show() {
+	ts, settled := s.queries.ts()
+	if settled && s.ready {
+		s.queries.show(ts, s.floor)
+	}
+	if s.queries.subscriptions == 0 {
+		s.retire(math.MaxInt64)
+	} else {
+		s.retire(s.queries.shownTS)
+	}
+}
+
+func (s *session) retire(through int64) { s.floor = max(s.floor, s.writes.retire(through)) }
+
+// outbox gathers the messages for one connection.
+type outbox struct {
+	messages [][]byte
+	limit    int
+}
+
+// add returns the message's size, or an error if the server would not take it.
+func (o *outbox) add(messageType string, body any) (int, error) {
+	message := encode(messageType, body)
+	if len(message) > o.limit {
+		return 0, tooLarge(len(message), o.limit)
+	}
+	o.messages = append(o.messages, message)
+	return len(message), nil
+}
+
+func tooLarge(size, limit int) error {
+	return eddytype.Errorf(eddytype.CodeLimit,
+		"the message has %d bytes and the server takes %d; send less, or raise the server's MessageBytes", size, limit)
+}
+
+// encode cannot fail, since whatever came from the application has been encoded or checked before.
+func encode(messageType string, body any) []byte {
+	message, err := wire.Encode(messageType, body)
+	if err != nil {
+		panic(err)
+	}
+	return message
+}
+
+func text(s *string) string {
+	if s == nil {
+		return ""
+	}
+	return *s
+}
