@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net/url"
 	"strings"
@@ -29,10 +30,13 @@ func Open(address string, opts Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	dialer := ws.Dialer{TLSConfig: opts.TLS}
-	return New(func(ctx context.Context) (Conn, error) {
-		return socket.Dial(ctx, dialer, endpoint, maxServerMessage)
-	}, opts), nil
+	return New(webSocket(endpoint, opts.TLS), opts), nil
+}
+
+func webSocket(endpoint string, config *tls.Config) Dialer {
+	return func(ctx context.Context) (Conn, error) {
+		return socket.Dial(ctx, ws.Dialer{TLSConfig: config}, endpoint, maxServerMessage)
+	}
 }
 
 var socketSchemes = map[string]string{"http": "ws", "ws": "ws", "https": "wss", "wss": "wss"}
