@@ -2,9 +2,9 @@ package client
 
 import (
 	"context"
-	"maps"
 	"slices"
 
+	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
 )
@@ -20,10 +20,10 @@ type Broadcast[E any] struct {
 }
 
 // Broadcast sends an event to the topic's other listeners, or drops it if there
-// is no connection. It never waits, and fails only if the event has no encoding
-// or the client is closed.
+// is no connection. It never waits, so if the server refuses an event, it is the
+// topic's next Broadcast that says why.
 func (t Topic[E]) Broadcast(c *Client, event E) error {
-	encoded, err := encodeArgs(string(t), event)
+	encoded, err := encodeEvent(string(t), event)
 	if err != nil {
 		return err
 	}
@@ -32,9 +32,22 @@ func (t Topic[E]) Broadcast(c *Client, event E) error {
 			err = ErrClosed
 		} else if s.ready {
 			s.topics.events = appendEvent(s.topics.events, wire.Publish{Topic: string(t), Event: encoded})
+			if s.topics.refusedTopic == string(t) {
+				err, s.topics.refusal = s.topics.refusal, nil
+			}
 		}
 	})
 	return err
+}
+
+// maxTopicBytes is the server's bound on a topic's name.
+const maxTopicBytes = 256
+
+func encodeEvent(topic string, event any) (value.JSON, error) {
+	if len(topic) > maxTopicBytes {
+		return "", eddytype.Errorf(eddytype.CodeLimit, "a topic may have %d bytes; shorten it", maxTopicBytes)
+	}
+	return encodeArgs(topic, event)
 }
 
 // Listener hears one topic, across reconnects. One goroutine at a time may call
@@ -47,7 +60,7 @@ type Listener[E any] struct {
 // Listen hears the topic until the listener or the client is closed.
 func (t Topic[E]) Listen(c *Client) *Listener[E] {
 	l := &listener{topic: string(t), woken: newSignal()}
-	if _, l.err = encodeArgs(l.topic, ""); l.err == nil {
+	if _, l.err = encodeEvent(l.topic, nil); l.err == nil {
 		c.update(func(s *session) { s.topics.add(l) })
 	}
 	return &Listener[E]{c, l}
@@ -103,10 +116,17 @@ type topics struct {
 	// changed says that the server has yet to hear the set of topics.
 	changed bool
 	events  []wire.Publish
+	// order holds the topics of listeners, oldest first.
+	order []string
+	// refusal is why the server last refused an event, until the application is told.
+	refusal      error
+	refusedTopic string
 }
 
 func (t *topics) add(l *listener) {
-	t.changed = t.changed || t.listeners[l.topic] == nil
+	if t.listeners[l.topic] == nil {
+		t.order, t.changed = append(t.order, l.topic), true
+	}
 	t.listeners[l.topic] = append(t.listeners[l.topic], l)
 }
 
@@ -116,7 +136,14 @@ func (t *topics) remove(l *listener, cause error) {
 	t.listeners[l.topic] = slices.DeleteFunc(t.listeners[l.topic], func(other *listener) bool { return other == l })
 	if len(t.listeners[l.topic]) == 0 {
 		delete(t.listeners, l.topic)
-		t.changed = true
+		t.order, t.changed = slices.DeleteFunc(t.order, func(topic string) bool { return topic == l.topic }), true
+	}
+}
+
+// shed ends the listeners of all but the oldest topics.
+func (t *topics) shed(keep int, cause error) {
+	for len(t.order) > keep {
+		t.remove(t.listeners[t.order[len(t.order)-1]][0], cause)
 	}
 }
 
@@ -125,12 +152,8 @@ func (t *topics) restart() { t.changed, t.events = len(t.listeners) > 0, nil }
 func (t *topics) send(out *outbox) {
 	for t.changed {
 		t.changed = false
-		names := slices.Sorted(maps.Keys(t.listeners))
-		if _, err := out.add(wire.TypeListen, wire.Listen{Topics: names}); err != nil && len(names) > 0 {
-			longest := slices.MaxFunc(names, func(a, b string) int { return len(a) - len(b) })
-			for _, l := range slices.Clone(t.listeners[longest]) {
-				t.remove(l, err)
-			}
+		if _, err := out.add(wire.TypeListen, wire.Listen{Topics: t.order}); err != nil {
+			t.shed(max(0, len(t.order)-1), err)
 		}
 	}
 	for _, event := range t.events {

@@ -20,6 +20,17 @@ type call struct {
 	err   error
 	// ts is set when a mutation is known to have been applied.
 	ts int64
+	// refusal is why the server last put a mutation off.
+	refusal error
+}
+
+func (c *call) answered() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
 }
 
 func (c *call) fail(err error) {
@@ -85,6 +96,7 @@ func (w *writes) receive(m *wire.ServerMessage) {
 		return
 	}
 	if !m.Success && m.Code == "" {
+		w.sent[i].refusal = m.Err()
 		w.sendAgain(i)
 		w.paused = true
 		w.refusals++

@@ -6,9 +6,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"fmt"
 	"sync"
 
 	"github.com/eddy/eddy/eddytype"
@@ -125,9 +127,17 @@ func (c *Client) await(ctx context.Context, woken signal, ready func(*session) b
 		case <-woken:
 		case <-c.done:
 		case <-ctx.Done():
-			return ctx.Err()
+			return c.gaveUp(ctx, nil)
 		}
 	}
+}
+
+// gaveUp returns the error of ctx, with whatever is known of why the wait was so long.
+func (c *Client) gaveUp(ctx context.Context, refusal error) error {
+	if cause := cmp.Or(c.State().Err, refusal); cause != nil {
+		return fmt.Errorf("%w, while waiting for the server: %v", ctx.Err(), cause) //nolint:errorlint // the cause's code is not this call's
+	}
+	return ctx.Err()
 }
 
 // signal wakes one goroutine. Raising it never blocks, and raises add up to one.

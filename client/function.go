@@ -75,16 +75,20 @@ func run[R any](ctx context.Context, c *Client, name string, args any, begin, ab
 	select {
 	case <-call.done:
 	case <-ctx.Done():
-		err = ctx.Err()
 	case <-c.done:
-		err = ErrClosed
 	}
-	if err != nil {
-		c.update(func(s *session) { abandon(s, call) })
-		select {
-		case <-call.done:
+	if !call.answered() {
+		var refusal error
+		c.update(func(s *session) {
+			abandon(s, call)
+			refusal = call.refusal
+		})
+		switch {
+		case call.answered():
+		case ctx.Err() != nil:
+			return out, c.gaveUp(ctx, refusal)
 		default:
-			return out, err
+			return out, ErrClosed
 		}
 	}
 	if call.err != nil {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/eddy/eddy/internal/result"
@@ -71,6 +72,24 @@ func (qs *queries) remove(q *query) {
 	}
 }
 
+// shed fails the queries that the server was asked for and never took. If there
+// are none its limits have been lowered, and it fails the newer half.
+func (qs *queries) shed(cause error) {
+	asked := slices.DeleteFunc(slices.Sorted(maps.Keys(qs.byID)), func(id int64) bool { return qs.mirror.Get(id) == nil })
+	excess := slices.DeleteFunc(slices.Clone(asked), func(id int64) bool { return qs.byID[id].shown != nil })
+	if len(excess) == 0 {
+		excess = asked[len(asked)/2:]
+	}
+	for _, id := range excess {
+		qs.fail(qs.byID[id], cause)
+	}
+}
+
+func (qs *queries) fail(q *query, cause error) {
+	qs.remove(q)
+	q.fail(cause)
+}
+
 func (qs *queries) restart() {
 	qs.mirror.Restart()
 	qs.removed, qs.resync, qs.probing = nil, true, false
@@ -106,9 +125,7 @@ func (qs *queries) sendChange(out *outbox, change wire.QuerySetChange) {
 		qs.sendChange(out, wire.QuerySetChange{Add: change.Add[:adds/2], Remove: change.Remove[:removes/2]})
 		qs.sendChange(out, wire.QuerySetChange{Add: change.Add[adds/2:], Remove: change.Remove[removes/2:]})
 	case adds == 1:
-		q := qs.byID[change.Add[0].QueryID]
-		qs.remove(q)
-		q.fail(err)
+		qs.fail(qs.byID[change.Add[0].QueryID], err)
 	}
 }
 

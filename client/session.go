@@ -97,6 +97,8 @@ func (s *session) receive(m *wire.ServerMessage) error {
 		s.actions.receive(m)
 	case wire.TypeBroadcast:
 		s.topics.receive(m)
+	case "BroadcastError":
+		s.topics.refusedTopic, s.topics.refusal = m.Topic, m.Err()
 	case wire.TypeAuthAck:
 		if subject := text(m.Subject); subject != s.subject {
 			return s.refuse(eddytype.Errorf(CodeWrongUser, "the token is for %q, but Auth.Subject is %q", subject, s.subject))
@@ -105,18 +107,42 @@ func (s *session) receive(m *wire.ServerMessage) error {
 	case wire.TypeAuthError:
 		return s.refuse(m.Err())
 	case wire.TypeFatalError:
-		if match := limitInFarewell.FindStringSubmatch(m.Message); match != nil {
-			s.nextLimit, _ = strconv.Atoi(match[1]) // the pattern admits only numbers that fit
-		}
+		s.heed(m.Message)
 		return eddytype.Errorf(CodeProtocol, "the server closed the connection: %s", m.Message)
 	}
 	return nil
 }
 
+var errBehind = errors.New("the server does not have this client's latest write yet")
+
+// The reasons for a FatalError that the application can bring about.
 var (
-	errBehind       = errors.New("the server does not have this client's latest write yet")
-	limitInFarewell = regexp.MustCompile(`too large: the limit is (\d{1,9}) bytes`)
+	tooManyBytes   = regexp.MustCompile(`too large: the limit is (\d+) bytes`)
+	tooManyTopics  = regexp.MustCompile(`listen to (\d+) topics`)
+	tooManyQueries = regexp.MustCompile(`\bsubscriptions\b`)
 )
+
+// heed fails whatever broke one of the server's limits, which would otherwise
+// end every later connection too.
+func (s *session) heed(reason string) {
+	cause := eddytype.Errorf(eddytype.CodeLimit, "%s", reason)
+	if limit, ok := numberIn(reason, tooManyBytes); ok {
+		s.nextLimit = limit
+	} else if limit, ok := numberIn(reason, tooManyTopics); ok {
+		s.topics.shed(limit, cause)
+	} else if tooManyQueries.MatchString(reason) {
+		s.queries.shed(cause)
+	}
+}
+
+func numberIn(text string, pattern *regexp.Regexp) (int, bool) {
+	match := pattern.FindStringSubmatch(text)
+	if match == nil {
+		return 0, false
+	}
+	n, err := strconv.Atoi(match[1])
+	return n, err == nil
+}
 
 // refuse ends a connection that is not this user's. Reconnecting, where a new
 // SetAuth would do, keeps an anonymous caller's results from being shown.
