@@ -12,6 +12,7 @@ func main() {
 	users := declareBlog(app)
 	declareChat(app, users)
 	declareBank(app)
+	declareSQL(app)
 	cli.Main(app)
 }
 

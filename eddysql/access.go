@@ -1,0 +1,168 @@
+package eddysql
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// access is one way to read a table. SQLite tests every row against all of a
+// statement's conditions again, so an access may give too many rows, never too few.
+type access struct {
+	index *store.Index
+	// terms are equalities on the index's leading columns, and then bounds on the
+	// next. Each has one argument of Filter.
+	terms []term
+	// order is the columns that the rows were promised to come sorted by.
+	order []value.Path
+	desc  bool
+	// relevant is the columns that the statement names.
+	relevant []value.Path
+}
+
+type term struct {
+	class
+	op sqlite3.IndexConstraintOp
+	// list says that the argument is all the values of an IN.
+	list bool
+}
+
+var (
+	equalities  = []sqlite3.IndexConstraintOp{sqlite3.INDEX_CONSTRAINT_EQ, sqlite3.INDEX_CONSTRAINT_IS, sqlite3.INDEX_CONSTRAINT_ISNULL}
+	lowerBounds = []sqlite3.IndexConstraintOp{sqlite3.INDEX_CONSTRAINT_GT, sqlite3.INDEX_CONSTRAINT_GE}
+	upperBounds = []sqlite3.IndexConstraintOp{sqlite3.INDEX_CONSTRAINT_LT, sqlite3.INDEX_CONSTRAINT_LE}
+)
+
+// There are no statistics, so the planner is given these guesses.
+const (
+	tableRows     = 1e6
+	equalityShare = 1e-4 // the first; each further one keeps a tenth
+	boundShare    = 1.0 / 8
+	listLength    = 10
+	// sortCost is how much dearer a row is if SQLite has to sort it.
+	sortCost = 2
+)
+
+// candidate is an access with what the planner needs to know of it.
+type candidate struct {
+	access
+	// constraints are the terms' positions in the planner's list.
+	constraints []int
+	rows, cost  float64
+}
+
+// BestIndex implements [sqlite3.VTab].
+func (t *table) BestIndex(info *sqlite3.IndexInfo) error {
+	var best *candidate
+	for _, index := range t.Indexes {
+		c := t.candidate(info, index)
+		// Of two equal indexes, the one with fewer columns has fewer keys that change.
+		if c != nil && (best == nil || c.cost < best.cost || c.cost == best.cost && len(index.Columns) < len(best.index.Columns)) {
+			best = c
+		}
+	}
+	for i, constraint := range best.constraints {
+		info.ConstraintUsage[constraint].ArgvIndex = i + 1
+		if best.terms[i].list {
+			info.In(constraint, 1)
+		}
+	}
+	for i, c := range t.columns {
+		if info.ColumnsUsed&(1<<min(i, 63)) != 0 { // the last bit stands for all the rest
+			best.relevant = append(best.relevant, c.path)
+		}
+	}
+	info.IdxNum, info.IdxStr = t.number(&best.access), best.index.Name
+	info.OrderByConsumed, info.EstimatedRows, info.EstimatedCost = best.order != nil, int64(best.rows), best.rows+1
+	return nil
+}
+
+// number returns the position of a, or of its equal, in t.accesses.
+func (t *table) number(a *access) int {
+	i := slices.IndexFunc(t.accesses, func(b *access) bool { return a.index == b.index && reflect.DeepEqual(a, b) })
+	if i < 0 {
+		i, t.accesses = len(t.accesses), append(t.accesses, a)
+	}
+	return i
+}
+
+// candidate returns the best use of an index, or nil if it has none.
+func (t *table) candidate(info *sqlite3.IndexInfo, index *store.Index) *candidate {
+	c := &candidate{access: access{index: index}, rows: tableRows}
+	var order, constant []int // the columns that vary among the rows, and those that do not
+	lists, fixing := 1.0, true
+	for i, path := range index.Order() {
+		at := t.position(path)
+		switch {
+		case !fixing:
+		case c.use(t, info, at, equalities, lists == 1):
+			if c.rows /= 10; i == 0 {
+				c.rows = tableRows * equalityShare
+			}
+			if last := c.terms[i]; index.IsByID() || index.Unique && i == len(index.Columns)-1 && last.op == sqlite3.INDEX_CONSTRAINT_EQ {
+				c.rows = 1
+			}
+			if !c.terms[i].list {
+				constant = append(constant, at)
+				continue
+			}
+			lists = listLength
+		case index.IsByID():
+			return nil
+		default:
+			fixing = false
+			for _, side := range [][]sqlite3.IndexConstraintOp{lowerBounds, upperBounds} {
+				if c.use(t, info, at, side, false) {
+					c.rows *= boundShare
+				}
+			}
+		}
+		order = append(order, at)
+	}
+	c.rows = max(c.rows, 1) * lists
+	if c.cost = c.rows; !c.sort(t, info.OrderBy, order, constant) {
+		c.cost *= sortCost
+	}
+	return c
+}
+
+// use adds a term for a constraint on the column, if there is one that keys can
+// serve. One IN for each access keeps the intervals from multiplying.
+func (c *candidate) use(t *table, info *sqlite3.IndexInfo, column int, ops []sqlite3.IndexConstraintOp, allowList bool) bool {
+	for i, constraint := range info.Constraint {
+		if !constraint.Usable || constraint.Column != column || !slices.Contains(ops, constraint.Op) || t.columns[column].class == classJSON {
+			continue
+		}
+		list := info.In(i, -1)
+		if strings.EqualFold(info.Collation(i), "BINARY") && (allowList || !list) {
+			c.terms, c.constraints = append(c.terms, term{t.columns[column].class, constraint.Op, list}), append(c.constraints, i)
+			return true
+		}
+	}
+	return false
+}
+
+// sort promises the order that the statement wants, if the index gives it.
+func (c *candidate) sort(t *table, wanted []sqlite3.IndexOrderBy, given, constant []int) bool {
+	var order []value.Path
+	desc := false
+	for _, by := range wanted {
+		switch {
+		case by.Column < 0 || t.columns[by.Column].class == classJSON || order != nil && by.Desc != desc:
+			return false
+		case slices.Contains(constant, by.Column):
+		case len(given) > 0 && given[0] == by.Column:
+			given = given[1:]
+		default:
+			return false
+		}
+		order, desc = append(order, t.columns[by.Column].path), by.Desc
+	}
+	c.order, c.desc = order, desc
+	return true
+}

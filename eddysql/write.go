@@ -1,0 +1,119 @@
+package eddysql
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// Update implements [sqlite3.VTabUpdater]. The arguments are a row's old _id, and
+// unless it is deleted, its new _id and all its columns.
+func (t *table) Update(args ...sqlite3.Value) (rowid int64, err error) {
+	r := t.conn.run
+	switch {
+	case len(args) == 1:
+		err = t.delete(r, args[0].Text())
+	case args[0].Type() == sqlite3.NULL:
+		err = t.insert(r, args[2:])
+	default:
+		err = t.update(r, args[0].Text(), args[2:])
+	}
+	if _, clash := violatedIndex(err); clash && t.conn.VTabOnConflict() == sqlite3.VTAB_IGNORE {
+		return 0, nil
+	}
+	return 0, r.fail(err)
+}
+
+// violatedIndex returns the unique index that err is about.
+func violatedIndex(err error) (name string, ok bool) {
+	failure, ok := errors.AsType[*eddytype.Error](err)
+	if !ok || failure.Code != eddytype.CodeNotUnique {
+		return "", false
+	}
+	data, ok := failure.Data.(map[string]string)
+	return data["index"], ok
+}
+
+func (t *table) insert(r *run, values []sqlite3.Value) error {
+	// SQLite passes NULL for a column that the statement leaves out.
+	row, err := t.assign(r, "{}", values, func(v sqlite3.Value) bool { return v.Type() != sqlite3.NULL })
+	if err != nil {
+		return err
+	}
+	id, err := r.call.Insert(t.Name, row)
+	if index, clash := violatedIndex(err); clash && t.conn.VTabOnConflict() == sqlite3.VTAB_REPLACE {
+		id, err = r.call.Upsert(t.Name, index, row)
+	}
+	if err != nil {
+		return err
+	}
+	return t.count(r, id)
+}
+
+func (t *table) update(r *run, id string, values []sqlite3.Value) error {
+	row, err := r.call.Current(t.Name, id)
+	if err != nil {
+		return err
+	}
+	if row, err = t.assign(r, row, values, func(v sqlite3.Value) bool { return !v.NoChange() }); err != nil {
+		return err
+	}
+	if err := r.call.Replace(t.Name, id, row); err != nil {
+		return err
+	}
+	return t.count(r, id)
+}
+
+func (t *table) delete(r *run, id string) error {
+	if _, err := r.call.Current(t.Name, id); errors.Is(err, eddy.ErrNotFound) {
+		return nil // it went with an earlier row, by a relation's cascade
+	}
+	if err := t.count(r, id); err != nil {
+		return err
+	}
+	return r.call.Delete(t.Name, id)
+}
+
+// count notes a row that the statement writes, as that row is now.
+func (t *table) count(r *run, id string) error {
+	if r.written++; r.returning == nil {
+		return nil
+	}
+	row, err := r.call.Current(t.Name, id)
+	if err != nil {
+		return err
+	}
+	return r.returning(row)
+}
+
+// assign returns row with the values that the statement gave.
+func (t *table) assign(r *run, row value.JSON, values []sqlite3.Value, given func(sqlite3.Value) bool) (value.JSON, error) {
+	for i, v := range values {
+		column := t.columns[i]
+		if !given(v) {
+			continue
+		}
+		if i < fieldColumns {
+			return "", fmt.Errorf("a statement cannot set %s.%v, which Eddy alone does; leave the column out", t.Name, column.path)
+		}
+		j, err := column.appendJSON(nil, v)
+		if err != nil {
+			return "", eddytype.Errorf(eddytype.CodeInvalidRow, "invalid row for table %q: field %q: %v", t.Name, column.path, err)
+		}
+		row = set(row, column.path, value.JSON(j))
+	}
+	return r.call.ConformRow(t.Table, row)
+}
+
+// set is JSON.Set, but makes the objects on the way that are null or missing.
+func set(row value.JSON, path value.Path, v value.JSON) value.JSON {
+	if len(path) > 1 {
+		v = set(row.Member(path[0]), path[1:], v)
+	}
+	return row.Set(path[:1], v)
+}

@@ -1,0 +1,229 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/result"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+	"github.com/eddy/eddy/internal/view"
+)
+
+// This file is what a Call offers to SQL, whose planner chooses the intervals,
+// pulls rows one at a time, and has a budget of its own.
+
+// Decoder returns a decoder that refuses an id of the wrong table.
+func (c *Call) Decoder() value.Decoder { return value.Decoder{CheckID: c.engine.checkID} }
+
+// ChargeRow counts a row of that size towards the call's limits on reading.
+func (c *Call) ChargeRow(bytes int) error {
+	c.reader.Used.Rows++
+	c.reader.Used.Bytes += bytes
+	return c.reader.Limit.Check(c.reader.Used)
+}
+
+// ConformRow is EncodeRow for a row that was put together as JSON.
+func (c *Call) ConformRow(t *store.Table, row value.JSON) (value.JSON, error) {
+	decoder := c.Decoder()
+	decoder.Strict = true
+	row, err := t.Type.Conform(row, decoder)
+	if err != nil {
+		return "", invalidRow(t.Name, err)
+	}
+	return row, nil
+}
+
+// Atomically undoes all the writes of f if it fails or panics.
+func (c *Call) Atomically(f func() error) error {
+	savepoint, written, failed := c.tx.Savepoint(), c.written, true
+	defer func() {
+		if failed {
+			c.tx.Rollback(savepoint)
+			c.written, c.last.id = written, ""
+			clear(c.policy.filters)
+		}
+	}()
+	err := f()
+	failed = err != nil
+	return err
+}
+
+// ErrScanBudget is the error of a Cursor that has used up its budget.
+var ErrScanBudget = errors.New("the scan budget is used up")
+
+// maxScanReads is how many intervals one Scan notes. Past that it depends on its
+// whole table, which bounds the read set of a large join.
+const maxScanReads = 16384
+
+// Scan reads intervals of one index on a call's behalf, and passes over the rows
+// that the caller may not see.
+type Scan struct {
+	call   *Call
+	source query.Source
+	plan   *query.Plan
+	desc   bool
+	// budget loses one for each interval that is opened, and each row that is met.
+	budget *int
+	reads  int
+	// noted holds the intervals that are in the read set in full, and whole is
+	// set once the table is. Each has the state to read it from.
+	noted map[store.Interval]store.State
+	whole *store.State
+}
+
+// NewScan returns a scan whose results depend on no columns but those given.
+func (c *Call) NewScan(index *store.Index, desc bool, columns []value.Path, budget *int) (*Scan, error) {
+	c.Table(index.Table.Name) // which tells a policy under way what it rests on
+	plan, err := query.CompileSeeks(c, index, columns)
+	source := c.reader.Source
+	if err == nil && plan.Filter != nil && source != c.source {
+		// Even an unrecorded result must lose a row that its caller may no longer see.
+		source = c.source
+		plan, err = query.CompileSeeks(c, index, nil)
+	}
+	return &Scan{call: c, source: source, plan: plan, desc: desc, budget: budget}, err
+}
+
+func (s *Scan) charge(n int) error {
+	switch *s.budget -= n; {
+	case *s.budget < 0:
+		return ErrScanBudget
+	case s.call.reader.Context.Err() != nil:
+		return context.Cause(s.call.reader.Context)
+	}
+	return nil
+}
+
+// note returns the state to read iv from, and its read if that is a new one.
+func (s *Scan) note(iv store.Interval) (store.State, *query.Read) {
+	if s.reads == maxScanReads && s.whole == nil {
+		read := query.WholeTable(s.plan.Index.Table)
+		read.Columns = s.plan.Columns
+		s.whole, s.noted = new(s.source.Open(&read)), nil
+	}
+	if s.whole != nil {
+		return *s.whole, nil
+	}
+	if state, ok := s.noted[iv]; ok {
+		return state, nil
+	}
+	s.reads++
+	read := &query.Read{Index: s.plan.Index, Interval: iv, Columns: s.plan.Columns}
+	return s.source.Open(read), read
+}
+
+// allows reports whether the table's restriction lets the caller see row.
+func (s *Scan) allows(row value.JSON) (ok bool, err error) {
+	if s.plan.Filter == nil {
+		return true, nil
+	}
+	ok = s.plan.Filter.Match(row, func(test int) bool {
+		found, probeErr := s.probe(s.plan.Tests[test], row)
+		err = errors.Join(err, probeErr)
+		return found
+	})
+	return ok && err == nil, err
+}
+
+// probe reports whether join leads from row to any other.
+func (s *Scan) probe(join *query.Join, row value.JSON) (bool, error) {
+	prefix, ok := join.Prefix(row)
+	if !ok {
+		return false, nil
+	}
+	plan := *join.Plan
+	plan.Prefixes = []string{prefix}
+	reader := &query.Reader{Context: s.call.Context(), Source: s.source, Limit: query.Budget{Rows: math.MaxInt, Bytes: math.MaxInt}}
+	v, err := view.Build(reader, &plan)
+	if err != nil {
+		return false, err
+	}
+	return v.Root() != result.Null, s.charge(reader.Used.Rows)
+}
+
+// Cursor walks one interval of a Scan. Its zero value has no rows. It must be
+// closed before it is opened again.
+type Cursor struct {
+	scan  *Scan
+	state store.State
+	read  *query.Read
+	rows  *store.Iterator
+	// rowKey is yet to be looked up, in the index by id.
+	rowKey string
+}
+
+// Open puts the cursor before the first row of iv. In the index by id, that is
+// the one key at its start.
+func (c *Cursor) Open(s *Scan, iv store.Interval) error {
+	if err := s.charge(1); err != nil || iv.Empty() {
+		return err
+	}
+	c.scan = s
+	if c.state, c.read = s.note(iv); s.plan.Index.IsByID() {
+		c.rowKey = iv.Start
+		c.readAll()
+	} else {
+		c.rows = c.state.Scan(s.plan.Index, iv, s.desc)
+	}
+	return nil
+}
+
+// readAll lets later cursors share the read, which can no longer be narrowed.
+func (c *Cursor) readAll() {
+	if s := c.scan; c.read != nil && s.reads > 1 { // most scans open one interval
+		if s.noted == nil {
+			s.noted = map[store.Interval]store.State{}
+		}
+		s.noted[c.read.Interval] = c.state
+	}
+	c.read = nil
+}
+
+// Next returns the next row, or the missing value at the end.
+func (c *Cursor) Next() (value.JSON, error) {
+	for {
+		row, err := c.move()
+		if err != nil || row == "" {
+			return "", err
+		}
+		if ok, err := c.scan.allows(row); err != nil || ok {
+			return row, err
+		}
+	}
+}
+
+func (c *Cursor) move() (value.JSON, error) {
+	switch {
+	case c.rowKey != "":
+		row, err := c.state.Get(c.scan.plan.Index.Table, c.rowKey)
+		c.rowKey = ""
+		return row.JSON, err
+	case c.rows == nil:
+		return "", nil
+	case c.rows.Next():
+		return c.rows.Row.JSON, c.scan.charge(1)
+	}
+	c.readAll()
+	return "", c.Close()
+}
+
+// Close narrows the read to the keys that were seen, if the cursor stopped early.
+func (c *Cursor) Close() error {
+	scan, read, rows := c.scan, c.read, c.rows
+	if *c = (Cursor{}); rows == nil {
+		return nil
+	}
+	if read != nil && rows.Key != "" {
+		seen := read.Interval
+		if scan.desc {
+			seen.Start = rows.Key
+		} else {
+			seen.End = rows.Key + "\x00"
+		}
+		scan.source.Narrow(read, seen)
+	}
+	return rows.Close()
+}
