@@ -147,7 +147,7 @@ func TestCloseEndsWhatWaits(t *testing.T) {
 }
 
 func TestMessageOverTheLimitFailsOnlyItsCall(t *testing.T) {
-	s := newSite(t, "websocket", func(s *site) { s.opts.MessageBytes = 2000 })
+	s := newSite(t, "websocket", func(s *site) { s.opts.Limits.MessageBytes = 2000 })
 	c, tap := s.tapped(client.Options{})
 	// Together these are too large for one message, which each reconnect must cope with.
 	var subs []*client.Subscription[int]

@@ -1,31 +1,63 @@
 package session
 
 import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
 )
 
 // querySet is a client's subscriptions, and what it has been told of them.
 type querySet struct {
 	watcher *live.Watcher
-	chain   wire.Chain
 	byID    map[int64]*subscription
+	// admitted counts the subscriptions that are within the limits.
+	admitted int
+	// size is the length of all their names, arguments and pins.
+	size int
 	// changes are the client's changes that are not answered in full, oldest first.
 	changes []*change
+	// unsaid counts the changes that were not worth a step of their own.
+	unsaid int64
+	// outdated says that the subscriptions were made for an earlier caller.
+	outdated bool
 }
 
 type subscription struct {
-	held wire.Held
-	live *live.Subscription
-	pin  string
+	held     wire.Held
+	function string
+	args     value.JSON
+	pin      string
+	size     int
+	live     *live.Subscription
+	// admitted says that it is within the limits, and counts in quota.
+	admitted bool
+	quota    *Quota
 	// askedIn is the change that still waits for its first result.
 	askedIn *change
 }
 
-// change is one ModifyQuerySet.
+// change is one change of the subscriptions, or of who they are for.
 type change struct {
 	unanswered int
 	removed    []int64
+}
+
+// step is a batch as a client is to be told of it.
+type step struct {
+	ts int64
+	// answered counts the changes that are now answered in full, and removed is what they removed.
+	answered int64
+	removed  []int64
+	// updates have a *subscription as their tag.
+	updates []live.Update
+	// owed says that the client must learn of ts, even if there is nothing else to say.
+	owed bool
 }
 
 func (sub *subscription) answered() {
@@ -35,76 +67,178 @@ func (sub *subscription) answered() {
 	}
 }
 
-func (q *querySet) modify(message wire.QuerySetChange, request func(wire.Add) live.Request) {
+// modification is the command that adds and removes subscriptions.
+type modification wire.QuerySetChange
+
+func (m *modification) apply(s *Session) bool {
+	if s.calls.mutating() > 0 {
+		return false // its answer must show those writes
+	}
+	q, limits := &s.queries, &s.host.Limits
 	if q.byID == nil {
 		q.byID = map[int64]*subscription{}
 	}
-	c := &change{unanswered: len(message.Add), removed: message.Remove}
+	c := &change{unanswered: len(m.Add), removed: m.Remove}
 	q.changes = append(q.changes, c)
 	// Old subscriptions end last, so that what they share with new ones stays live.
 	var ended []*live.Subscription
-	for _, add := range message.Add {
-		sub := q.byID[add.QueryID]
-		if sub == nil {
-			sub = &subscription{held: wire.Held{QueryID: add.QueryID}}
-			q.byID[add.QueryID] = sub
-		} else {
-			sub.answered()
+	for _, add := range m.Add {
+		// A refused subscription costs memory too, so there is a limit to those.
+		if len(q.byID) > 2*limits.Subscriptions+len(m.Remove) {
+			break
+		}
+		sub := q.note(add)
+		if sub.live != nil {
 			ended = append(ended, sub.live)
 		}
-		r := request(add)
-		if r.Pin = sub.pin; add.Pin != nil {
-			r.Pin = *add.Pin
-		}
-		sub.held.Ask(add.ResultHash)
-		sub.live, sub.askedIn = q.watcher.Add(r, sub), c
+		sub.askedIn = c
+		s.ask(sub)
 	}
 	if len(ended) > 0 {
 		q.watcher.Restart()
 	}
-	for _, id := range message.Remove {
+	for _, id := range m.Remove {
 		if sub := q.byID[id]; sub != nil {
 			sub.answered()
+			q.release(sub)
 			ended, sub.live = append(ended, sub.live), nil
+			q.size -= sub.size
 			delete(q.byID, id)
 		}
 	}
 	if len(ended) > 0 {
 		q.watcher.Remove(ended...)
+		s.admitRefused()
+	}
+	switch {
+	case len(q.byID) > 2*limits.Subscriptions:
+		s.violated(fmt.Errorf("the connection has over twice the %d subscriptions that it may; drop some, or raise Limits.Subscriptions", limits.Subscriptions))
+	case q.size > limits.MessageBytes:
+		s.violated(fmt.Errorf("the subscriptions' arguments are over %d bytes in all; drop some, or raise Limits.MessageBytes", limits.MessageBytes))
+	}
+	s.link.Wake()
+	return true
+}
+
+// note records what add asks for, in memory that does not pin its message.
+func (q *querySet) note(add wire.Add) *subscription {
+	sub := q.byID[add.QueryID]
+	if sub == nil {
+		sub = &subscription{held: wire.Held{QueryID: add.QueryID}}
+		q.byID[add.QueryID] = sub
+	}
+	sub.answered()
+	sub.held.Ask(add.ResultHash)
+	if sub.function, sub.args = strings.Clone(add.Function), add.Args.Clone(); add.Pin != nil {
+		sub.pin = strings.Clone(*add.Pin)
+	}
+	size := len(sub.function) + len(sub.args) + len(sub.pin)
+	q.size, sub.size = q.size+size-sub.size, size
+	return sub
+}
+
+// ask gives sub a new live subscription, as the present caller. The old one is the caller's to end.
+func (s *Session) ask(sub *subscription) {
+	s.queries.release(sub)
+	request := live.Request{Refusal: s.admit(sub)}
+	if request.Refusal == nil {
+		request = s.host.Backend.Request(sub.function, sub.args, s.access.caller)
+	}
+	request.Pin = sub.pin
+	sub.live = s.queries.watcher.Add(request, sub)
+}
+
+func (s *Session) admit(sub *subscription) error {
+	if limit := s.host.Limits.Subscriptions; s.queries.admitted >= limit {
+		return eddytype.Errorf(eddytype.CodeLimit, "the connection has %d subscriptions; drop some, or raise Limits.Subscriptions", limit)
+	}
+	if err := s.access.quota.subscribe(); err != nil {
+		return err
+	}
+	sub.admitted, sub.quota = true, s.access.quota
+	s.queries.admitted++
+	return nil
+}
+
+func (q *querySet) release(sub *subscription) {
+	if sub.admitted {
+		sub.quota.unsubscribe()
+		sub.admitted, sub.quota = false, nil
+		q.admitted--
 	}
 }
 
-// step tells the client of a batch.
-func (q *querySet) step(out *Scratch, batch live.Batch, tellTS bool) {
+// askAgain evaluates every subscription as the present caller. The next batch
+// answers them all, and the client is sent only what differs from its copies.
+func (s *Session) askAgain() {
+	s.queries.outdated = false
+	s.replace(func(*subscription) bool { return true })
+}
+
+// admitRefused lets the subscriptions that were over a limit recover.
+func (s *Session) admitRefused() {
+	if q := &s.queries; q.admitted < min(len(q.byID), s.host.Limits.Subscriptions) {
+		s.replace(func(sub *subscription) bool { return !sub.admitted })
+	}
+}
+
+func (s *Session) replace(chosen func(*subscription) bool) {
+	q := &s.queries
+	var ended []*live.Subscription
+	for _, id := range slices.Sorted(maps.Keys(q.byID)) {
+		if sub := q.byID[id]; chosen(sub) {
+			ended = append(ended, sub.live)
+			s.ask(sub)
+		}
+	}
+	q.watcher.Restart()
+	q.watcher.Remove(ended...)
+}
+
+// step tells the client of a batch, whose updates it overwrites.
+func (s *Session) step(out *Scratch, batch live.Batch) {
+	q := &s.queries
+	next := step{ts: batch.TS, updates: batch.Updates[:0], owed: s.owedTS != 0 && batch.TS >= s.owedTS}
 	for _, update := range batch.Updates {
 		if sub := update.Subscription.Tag.(*subscription); sub.live == update.Subscription {
 			sub.answered()
+			// A refusal has no pin, but the pages must keep their ends for when it is lifted.
+			if update.Version.Err == nil {
+				sub.pin = update.Pin
+			}
+			next.updates = append(next.updates, update)
 		}
 	}
-	t := &out.transition
-	t.Begin(&q.chain)
-	end := wire.Version{QuerySet: q.chain.Version.QuerySet, TS: batch.TS}
 	for ; len(q.changes) > 0 && q.changes[0].unanswered == 0; q.changes = q.changes[1:] {
-		end.QuerySet++
-		for _, id := range q.changes[0].removed {
-			t.Remove(id)
-		}
+		next.answered, next.removed = next.answered+1, append(next.removed, q.changes[0].removed...)
 	}
 	if len(q.changes) == 0 {
 		q.changes = nil
 	}
-	for _, update := range batch.Updates {
-		if sub := update.Subscription.Tag.(*subscription); sub.live == update.Subscription {
-			t.Update(&sub.held, update.Version, update.Pin)
-			sub.pin = update.Pin
-		}
+	if next.answered > 0 || next.owed {
+		next.answered, q.unsaid = next.answered+q.unsaid, 0
 	}
-	t.Finish(&out.Frames, end, tellTS)
+	if next.owed {
+		s.owedTS = 0
+	}
+	s.encoding.step(out, next)
+}
+
+// noteCaller counts a change of caller that the client asked for. With no
+// subscriptions it gets no step, since a client that has just reconnected would
+// take that for the answer to its queries.
+func (q *querySet) noteCaller() {
+	if len(q.byID) == 0 && len(q.changes) == 0 {
+		q.unsaid++
+		return
+	}
+	q.changes = append(q.changes, new(change))
 }
 
 func (q *querySet) close() {
 	subs := make([]*live.Subscription, 0, len(q.byID))
 	for _, sub := range q.byID {
+		q.release(sub)
 		subs = append(subs, sub.live)
 	}
 	q.byID = nil

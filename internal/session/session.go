@@ -1,13 +1,20 @@
 // Package session holds one client's protocol state. It does no I/O: messages
 // go in through Receive, and frames come out of Poll.
 //
-// Nothing is queued for a client but the responses to its own calls. Results are
-// looked at only when Poll is called, so a slow reader gets one merged step.
+// Nothing is queued for a client but the answers to its own messages and a few
+// broadcasts. Results are looked at only when Poll is called, so a slow reader
+// gets one merged step.
+//
+// A session takes commands and says what came of them. Only its encoding knows
+// what either looks like on the wire.
 package session
 
 import (
-	"fmt"
+	"context"
+	"errors"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/eddy/eddy/internal/commit"
 	"github.com/eddy/eddy/internal/live"
@@ -15,111 +22,210 @@ import (
 	"github.com/eddy/eddy/internal/wire"
 )
 
-// Backend is the database behind a session.
+// Backend is the database behind a session. *engine.Engine describes its methods.
 type Backend interface {
 	NewWatcher(wake func()) *live.Watcher
 	NewSequence() *commit.Sequence
-	// Request looks up a query for a caller.
 	Request(function string, args value.JSON, caller *live.Caller) live.Request
-	// Mutation looks up a mutation for a caller. Its outcome's value is a value.JSON.
 	Mutation(function string, args value.JSON, caller *live.Caller) func(*commit.Tx) (any, error)
+	Once(stamp wire.Stamp, ackedThrough int64, caller *live.Caller, run func(*commit.Tx) (any, error)) func(*commit.Tx) (any, error)
+	Verdicts(held, acked []wire.Stamp, caller *live.Caller) func(*commit.Tx) (any, error)
+	Action(ctx context.Context, function string, args value.JSON, caller *live.Caller) (value.JSON, error)
+	DeploymentID() string
 }
 
-// maxPending is how many of a client's messages may be unanswered before it is
-// no longer read from.
-const maxPending = 1024
+// Host is what the sessions of one server share. Its fields do not change once it has a session.
+type Host struct {
+	Backend   Backend
+	Anonymous *live.Caller
+	Limits    Limits
+	// Go runs a task that may block.
+	Go func(task func())
+	// Verify checks a token. Its error is shown to the client, and has the code of an AuthError.
+	Verify func(token string) (Grant, error)
+	// Expiring asks that a session whose Expiry has come be polled at that time.
+	Expiring func(time.Time)
+	// Exchange is nil if broadcasts are off.
+	Exchange *Exchange
 
-// Session is safe for one goroutine that calls Receive and another that calls Poll.
+	quotasMu sync.Mutex
+	quotas   map[string]*Quota
+}
+
+// Link is a session's connection. Its methods must not block.
+type Link interface {
+	// Wake says that Poll may have something to send.
+	Wake()
+	// Hold counts bytes that wait for the client to read, or if negative no longer do.
+	Hold(bytes int)
+}
+
+// encoding is one protocol's messages. Its methods are called under the session's lock.
+type encoding interface {
+	// decode enqueues the commands of one message.
+	decode(s *Session, text []byte) error
+
+	step(out *Scratch, step step)
+	mutated(out *Scratch, response wire.Response)
+	acted(out *Scratch, response wire.Response)
+	ruled(out *Scratch, deploymentID string, held []wire.Stamp, receipts []wire.Receipt)
+	signedIn(out *Scratch, subject string)
+	// tokenRefused may return an error to end the session.
+	tokenRefused(out *Scratch, why wire.Failure) error
+	broadcast(out *Scratch, b *broadcast)
+	broadcastRefused(out *Scratch, topic string, why wire.Failure)
+	ping(out *Scratch)
+	fatal(out *Scratch, violation error)
+}
+
+// command is one thing that a client asks for.
+type command interface {
+	// apply returns false if the command has to wait for those before it to finish.
+	apply(s *Session) bool
+}
+
+// ErrEnded is what Poll returns once a session has said all that it will.
+var ErrEnded = errors.New("the session has ended")
+
+// Session is safe for one goroutine that calls Receive and another that calls
+// Poll. Any may call its other methods.
 type Session struct {
-	backend Backend
-	wake    func()
+	host     *Host
+	link     Link
+	encoding encoding
+	// expiry is when the caller's token expires, in Unix microseconds, or zero.
+	expiry atomic.Int64
+	// beat is set while a heartbeat is due.
+	beat atomic.Bool
 
-	mu       sync.Mutex
-	caller   *live.Caller
-	sequence *commit.Sequence
-	queries  querySet
-	// inbox holds messages that must wait for earlier mutations.
-	inbox []*wire.ClientMessage
-	// calls counts the mutations whose responses are yet to be polled.
-	calls int
+	mu      sync.Mutex
+	access  access
+	queries querySet
+	calls   *calls // nil until needed
+	topics  []string
+	// inbox holds the commands that wait their turn. None is applied while paused.
+	inbox  []command
+	paused bool
+	// unfinished is the size of the messages received since nothing was pending.
+	unfinished int
 	// owedTS is the timestamp of the last response that no step has followed.
 	owedTS int64
-	closed bool
+	// end is why Poll fails. violation says that the client is told.
+	end       error
+	violation bool
+	stopping  bool
+	closed    bool
 
-	// The committer adds responses while it holds the hub's lock, so they cannot
+	// The committer adds to the outbox while it holds the hub's lock, so that cannot
 	// be under mu, which is held while calling the hub.
-	responsesMu sync.Mutex
-	responses   []wire.Response
+	outboxMu   sync.Mutex
+	outbox     []func(*Scratch)
+	broadcasts []*broadcast
 }
 
-// New returns a session for caller. It calls wake, which must not block, when
-// Poll may have something to say.
-func New(backend Backend, caller *live.Caller, wake func()) *Session {
-	s := &Session{backend: backend, wake: wake, caller: caller}
-	s.queries.watcher = backend.NewWatcher(wake)
+func newSession(host *Host, link Link, encoding encoding) *Session {
+	s := &Session{host: host, link: link, encoding: encoding, access: access{caller: host.Anonymous}}
+	s.queries.watcher = host.Backend.NewWatcher(link.Wake)
 	return s
 }
 
-// Receive takes one message. An error means that the client broke the protocol.
-func (s *Session) Receive(text []byte) error {
-	message, err := wire.Parse[wire.ClientMessage](text)
-	if err != nil {
-		return err
-	}
+// Receive takes one message, and reports whether it has room for another. If not,
+// the client should not be read from until Poll has been called and Full is false.
+func (s *Session) Receive(text []byte) (room bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.inbox = append(s.inbox, message)
-	return s.drain()
+	if s.end != nil || s.stopping || s.closed {
+		return true
+	}
+	if s.pending() == 0 {
+		s.unfinished = 0
+	}
+	s.unfinished += len(text)
+	if err := s.encoding.decode(s, text); err != nil {
+		s.violated(err)
+	}
+	return !s.full()
 }
 
-// Full reports that the client should not be read from until Poll has been called.
+// Full reports that the client has sent more than the session may hold.
 func (s *Session) Full() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.inbox)+s.calls+len(s.queries.changes) >= maxPending
+	return s.full()
 }
 
-// drain lets messages take effect in the order in which they came.
-func (s *Session) drain() error {
-	for len(s.inbox) > 0 && !s.closed {
-		message := s.inbox[0]
-		switch message.Type {
-		case wire.TypeConnect:
-			s.queries.chain.Features = message.Connect.Features
-		case wire.TypeMutation:
-			s.mutate(message.Call)
-		case wire.TypeModifyQuerySet:
-			if s.calls > 0 {
-				return nil // its answer must show those writes
-			}
-			s.queries.modify(message.QuerySetChange, func(add wire.Add) live.Request {
-				return s.backend.Request(add.Function, add.Args, s.caller)
-			})
-			s.wake()
-		default:
-			return fmt.Errorf("malformed message: there is no type %.40q", message.Type)
-		}
-		s.inbox = s.inbox[1:]
-	}
-	s.inbox = nil
-	return nil
+func (s *Session) full() bool {
+	pending, limits := s.pending(), &s.host.Limits
+	return pending >= limits.PendingCalls || pending > 0 && s.unfinished >= limits.MessageBytes
 }
 
-func (s *Session) mutate(call wire.Call) {
-	if s.sequence == nil {
-		s.sequence = s.backend.NewSequence()
+// pending counts what will be answered with no more help from the client. That
+// leaves out running actions, which may take long and have a limit of their own.
+func (s *Session) pending() int {
+	s.outboxMu.Lock()
+	defer s.outboxMu.Unlock()
+	return len(s.inbox) + len(s.queries.changes) + max(s.calls.mutating(), len(s.outbox))
+}
+
+// enqueue lets commands take effect in the order in which they came.
+func (s *Session) enqueue(c command) {
+	if len(s.inbox) > 0 || !s.try(c) {
+		s.inbox = append(s.inbox, c)
 	}
-	s.calls++
-	s.sequence.Submit(commit.Mutation{
-		Run: s.backend.Mutation(call.Function, call.Args, s.caller),
-		Done: func(outcome commit.Outcome) {
-			result, _ := outcome.Value.(value.JSON)
-			s.responsesMu.Lock()
-			s.responses = append(s.responses, wire.Response{RequestID: call.RequestID, Value: result, TS: outcome.TS, Err: outcome.Err})
-			s.responsesMu.Unlock()
-			s.wake()
-		},
-	})
+}
+
+func (s *Session) try(c command) bool {
+	if s.paused || s.end != nil {
+		return false
+	}
+	s.checkExpiry()
+	return c.apply(s)
+}
+
+func (s *Session) drain() {
+	for len(s.inbox) > 0 && s.try(s.inbox[0]) {
+		s.inbox[0], s.inbox = nil, s.inbox[1:]
+	}
+	if len(s.inbox) == 0 {
+		s.inbox = nil
+	}
+}
+
+// later has the next Poll call say, under mu. Any goroutine may call it, with any lock.
+func (s *Session) later(say func(*Scratch)) {
+	s.outboxMu.Lock()
+	s.outbox = append(s.outbox, say)
+	s.outboxMu.Unlock()
+	s.link.Wake()
+}
+
+// Reject ends the session for something that the client did, which it is told.
+func (s *Session) Reject(violation error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.violated(violation)
+}
+
+func (s *Session) violated(err error) {
+	if s.end == nil {
+		s.end, s.violation = err, true
+		s.link.Wake()
+	}
+}
+
+// Beat tells the client that the server is still there. It never blocks.
+func (s *Session) Beat() {
+	s.beat.Store(true)
+	s.link.Wake()
+}
+
+// Stop makes the session take no more commands, and end once it has answered the
+// calls that have begun.
+func (s *Session) Stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopping, s.inbox = true, nil
+	s.link.Wake()
 }
 
 // Scratch is memory that Poll works in. Sessions can take turns with one.
@@ -131,7 +237,7 @@ type Scratch struct {
 }
 
 // Size returns about how much memory the scratch has grown to.
-func (s *Scratch) Size() int { return s.Frames.Size() + s.transition.Size() }
+func (s *Scratch) Size() int { return s.Frames.Cap() + s.transition.Size() }
 
 // Poll puts all that there is to send in out.Frames. After an error, which the
 // frames explain if the client may know, the connection must be closed.
@@ -142,41 +248,73 @@ func (s *Session) Poll(out *Scratch) error {
 	if s.closed {
 		return nil
 	}
-	// A write's response is added before any batch can show that write. So
+	// A write's response is in the outbox before any batch can show that write. So
 	// taking the batch first and sending it last keeps the two in order.
-	batch, ready, err := s.queries.watcher.Next(out.updates)
-	s.responsesMu.Lock()
-	responses := s.responses
-	s.responses = nil
-	s.responsesMu.Unlock()
-	for _, response := range responses {
-		if out.Frames.Response(response); response.Err == nil {
-			s.owedTS = max(s.owedTS, response.TS)
-		}
-	}
-	s.calls -= len(responses)
-	if err != nil {
-		return err
+	batch, ready := s.nextBatch(out)
+	// Only now does a token that is still good cover all that the batch shows.
+	s.checkExpiry()
+	s.emptyOutbox(out)
+	if ready && !s.queries.outdated {
+		s.step(out, batch)
 	}
 	if ready {
-		tellTS := s.owedTS != 0 && batch.TS >= s.owedTS
-		if s.queries.step(out, batch, tellTS); tellTS {
-			s.owedTS = 0
-		}
 		clear(batch.Updates)
 		out.updates = batch.Updates
 	}
-	if err := s.drain(); err != nil {
-		out.Frames.Fatal(err.Error())
-		return err
+	if s.drain(); s.queries.outdated && s.access.tokens == 0 {
+		s.askAgain()
 	}
-	return nil
+	if s.beat.Load() && s.beat.Swap(false) {
+		s.encoding.ping(out)
+		s.admitRefused()
+	}
+	if s.end == nil && s.stopping && s.calls.idle() {
+		s.end = ErrEnded
+	}
+	if s.violation {
+		s.violation = false
+		s.encoding.fatal(out, s.end)
+	}
+	return s.end
 }
 
-// Close ends the subscriptions. Mutations that have begun still run.
+// nextBatch takes nothing while it is in doubt who the client is.
+func (s *Session) nextBatch(out *Scratch) (live.Batch, bool) {
+	if s.access.tokens > 0 || s.queries.outdated || s.end != nil {
+		return live.Batch{}, false
+	}
+	batch, ready, err := s.queries.watcher.Next(out.updates)
+	s.end = err
+	return batch, ready
+}
+
+func (s *Session) emptyOutbox(out *Scratch) {
+	s.outboxMu.Lock()
+	outbox, broadcasts := s.outbox, s.broadcasts
+	s.outbox, s.broadcasts = nil, nil
+	s.outboxMu.Unlock()
+	for _, say := range outbox {
+		say(out)
+	}
+	for _, b := range broadcasts {
+		if s.host.Exchange.MayHear(s.access.caller.Identity, b.Topic) {
+			s.encoding.broadcast(out, b)
+		}
+	}
+}
+
+// Close ends the subscriptions and cancels the actions. Mutations that have begun still run.
 func (s *Session) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closed = true
+	if s.closed {
+		return
+	}
+	s.closed, s.inbox = true, nil
 	s.queries.close()
+	s.listen(nil)
+	s.access.quota.Leave()
+	if s.calls != nil {
+		s.calls.cancel()
+	}
 }

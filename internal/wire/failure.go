@@ -39,7 +39,9 @@ func (f Failure) Err() error {
 }
 
 func (f Failure) appendMembers(dst []byte) []byte {
-	dst = appendString(appendString(dst, "error", f.Text), "code", f.Code)
+	if dst = appendString(dst, "error", f.Text); f.Code != "" {
+		dst = appendString(dst, "code", f.Code)
+	}
 	if f.Data != "" {
 		dst = appendJSON(dst, "data", f.Data)
 	}

@@ -46,6 +46,7 @@ const (
 	TypeAuthAck          = "AuthAck"
 	TypeAuthError        = "AuthError"
 	TypeBroadcast        = "Broadcast"
+	TypeBroadcastError   = "BroadcastError"
 	TypePing             = "Ping"
 	TypeFatalError       = "FatalError"
 )

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/eddy/eddy/internal/result"
 	"github.com/eddy/eddy/internal/value"
@@ -30,7 +31,7 @@ type Held struct {
 // Ask notes an Add, which gets an answer whether or not the result changed.
 func (h *Held) Ask(resultHash *string) {
 	if h.asked, h.claim = true, ""; resultHash != nil {
-		h.claim = *resultHash
+		h.claim = strings.Clone(*resultHash)
 	}
 }
 
@@ -76,8 +77,8 @@ func (t *Transition) Update(h *Held, next *result.Version, pin string) {
 	diffable = diffable && t.chain.RowDiffs && !t.chain.Patches
 	switch {
 	case next.Err != nil:
-		if failure := FailureOf(next.Err); h.asked || last == nil || last.Err == nil || FailureOf(last.Err) != failure {
-			t.close(failure.appendMembers(t.open(typeFailed, h.QueryID)))
+		if h.asked || last == nil || !SameFailure(last, next) {
+			t.close(FailureOf(next.Err).appendMembers(t.open(typeFailed, h.QueryID)))
 		}
 		h.version, h.asked = next, false
 		return
@@ -131,6 +132,11 @@ func (h *Held) holds(next *result.Version) bool {
 func Equal(a, b *result.Version) bool {
 	return a.Err == nil && b.Err == nil &&
 		(a == b || a.Root.Hash() == b.Root.Hash() && len(b.Difference(a, formatPatch, makePatch)) == 0)
+}
+
+// SameFailure reports whether two versions are failures that a client cannot tell apart.
+func SameFailure(a, b *result.Version) bool {
+	return a.Err != nil && b.Err != nil && FailureOf(a.Err) == FailureOf(b.Err)
 }
 
 func (t *Transition) open(modificationType string, queryID int64) []byte {

@@ -1,0 +1,105 @@
+package session
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/wire"
+)
+
+// Grant is what a token proves.
+type Grant struct {
+	Caller *live.Caller
+	// Expiry is zero if the token has none.
+	Expiry time.Time
+}
+
+// access is who the client is.
+type access struct {
+	caller *live.Caller
+	quota  *Quota
+	// refused says that the client is anonymous against its will.
+	refused bool
+	// tokens counts the signIns that are received and not answered. Until there are
+	// none no step is sent, so a refreshed token shows nothing of the time between.
+	tokens int
+}
+
+// signIn is the command that sets the caller. The empty token signs out.
+type signIn struct{ token string }
+
+func (s *Session) enqueueSignIn(token string) {
+	s.access.tokens++
+	s.enqueue(signIn{token})
+}
+
+func (c signIn) apply(s *Session) bool {
+	s.paused = true
+	if c.token == "" {
+		s.later(func(out *Scratch) { s.verified(out, Grant{Caller: s.host.Anonymous}, nil) })
+		return true
+	}
+	s.host.Go(func() {
+		grant, err := s.host.Verify(c.token)
+		s.later(func(out *Scratch) { s.verified(out, grant, err) })
+	})
+	return true
+}
+
+func (s *Session) verified(out *Scratch, grant Grant, err error) {
+	s.paused = false
+	s.access.tokens--
+	s.queries.noteCaller()
+	if err != nil {
+		s.revoke()
+		s.tellRefused(out, wire.FailureOf(err))
+	} else {
+		s.become(grant)
+		s.encoding.signedIn(out, grant.Caller.Subject)
+	}
+	s.link.Wake()
+}
+
+func (s *Session) become(grant Grant) {
+	if !reflect.DeepEqual(s.access.caller.Identity, grant.Caller.Identity) {
+		last := s.access.quota
+		s.access.caller, s.access.quota = grant.Caller, s.host.Join(grant.Caller)
+		last.Leave()
+		s.queries.outdated = s.queries.outdated || len(s.queries.byID) > 0
+	}
+	s.access.refused = false
+	if s.expiry.Store(0); !grant.Expiry.IsZero() {
+		s.expiry.Store(grant.Expiry.UnixMicro())
+		s.host.Expiring(grant.Expiry)
+	}
+}
+
+func (s *Session) revoke() {
+	s.become(Grant{Caller: s.host.Anonymous})
+	s.access.refused = true
+}
+
+func (s *Session) tellRefused(out *Scratch, why wire.Failure) {
+	if err := s.encoding.tokenRefused(out, why); err != nil && s.end == nil {
+		s.end = err
+	}
+}
+
+// Expiry returns when the caller's token expires, if it does. It never blocks.
+func (s *Session) Expiry() (time.Time, bool) {
+	micros := s.expiry.Load()
+	return time.UnixMicro(micros), micros != 0
+}
+
+var expired = wire.Failure{Code: wire.CodeTokenExpired, Text: "the token has expired; send a new one"}
+
+// checkExpiry comes before all that is done on the caller's behalf.
+func (s *Session) checkExpiry() {
+	if micros := s.expiry.Load(); micros == 0 || time.Now().UnixMicro() < micros {
+		return
+	}
+	if s.revoke(); s.access.tokens == 0 {
+		s.later(func(out *Scratch) { s.tellRefused(out, expired) })
+	}
+}

@@ -1,0 +1,115 @@
+package session
+
+import (
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/time/rate"
+
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/live"
+)
+
+// Limits are those of server.Limits, which describes them.
+type Limits struct {
+	MessageBytes int
+
+	Subscriptions, PendingCalls, CallRate                         int
+	IdentitySubscriptions, IdentityPendingCalls, IdentityCallRate int
+
+	BroadcastBytes, BroadcastRate int
+	Connections, BacklogBytes     int
+}
+
+// perSecond allows n events a second, and as many at once.
+func perSecond(n int) *rate.Limiter { return rate.NewLimiter(rate.Limit(n), n) }
+
+// Quota is what one signed-in subject uses, over all its connections and requests.
+// The nil Quota is that of anonymous callers, and allows everything: they cannot be
+// told apart, so a shared one would let any of them shut out the rest.
+type Quota struct {
+	limits                      *Limits
+	rate                        *rate.Limiter
+	users, subscriptions, calls atomic.Int64
+}
+
+// Join returns the quota of caller, which the caller of Join must Leave.
+func (h *Host) Join(caller *live.Caller) *Quota {
+	if caller.Subject == "" {
+		return nil
+	}
+	h.quotasMu.Lock()
+	defer h.quotasMu.Unlock()
+	q := h.quotas[caller.Subject]
+	if q == nil {
+		if h.quotas == nil {
+			h.quotas = map[string]*Quota{}
+		}
+		q = &Quota{limits: &h.Limits, rate: perSecond(h.Limits.IdentityCallRate)}
+		h.quotas[strings.Clone(caller.Subject)] = q
+	}
+	q.users.Add(1)
+	return q
+}
+
+// Tidy forgets the quotas that nobody uses. Leave cannot, or reconnecting would start a quota afresh.
+func (h *Host) Tidy() {
+	h.quotasMu.Lock()
+	defer h.quotasMu.Unlock()
+	for subject, q := range h.quotas {
+		if q.users.Load() == 0 && q.calls.Load() == 0 {
+			delete(h.quotas, subject)
+		}
+	}
+}
+
+// Leave undoes Join.
+func (q *Quota) Leave() {
+	if q != nil {
+		q.users.Add(-1)
+	}
+}
+
+// take adds one to count, unless that puts it over limit.
+func take(count *atomic.Int64, limit int) bool {
+	if count.Add(1) > int64(limit) {
+		count.Add(-1)
+		return false
+	}
+	return true
+}
+
+// Begin admits one call, which must then End.
+func (q *Quota) Begin() error {
+	switch {
+	case q == nil:
+	case !q.rate.Allow():
+		return eddytype.Errorf(eddytype.CodeOverloaded,
+			"this identity makes over %d calls a second; slow down, or raise Limits.IdentityCallRate", q.limits.IdentityCallRate)
+	case !take(&q.calls, q.limits.IdentityPendingCalls):
+		return eddytype.Errorf(eddytype.CodeOverloaded,
+			"this identity has %d calls under way; wait for them, or raise Limits.IdentityPendingCalls", q.limits.IdentityPendingCalls)
+	}
+	return nil
+}
+
+// End undoes Begin.
+func (q *Quota) End() {
+	if q != nil {
+		q.calls.Add(-1)
+	}
+}
+
+func (q *Quota) subscribe() error {
+	if q == nil || take(&q.subscriptions, q.limits.IdentitySubscriptions) {
+		return nil
+	}
+	return eddytype.Errorf(eddytype.CodeLimit,
+		"this identity has %d subscriptions; drop some, or raise Limits.IdentitySubscriptions", q.limits.IdentitySubscriptions)
+}
+
+func (q *Quota) unsubscribe() {
+	if q != nil {
+		q.subscriptions.Add(-1)
+	}
+}
