@@ -38,7 +38,7 @@ func Main(app *eddy.App, config ...Config) {
 // Command returns the root command that Main runs, for a program that arranges its own.
 func Command(app *eddy.App, config Config) *cobra.Command {
 	root := &cobra.Command{Use: filepath.Base(os.Args[0]), Short: "An application on Eddy", SilenceUsage: true}
-	root.AddCommand(ServeCommand(app, config))
+	root.AddCommand(ServeCommand(app, config), codegenCommand(app))
 	root.AddCommand(config.Commands...)
 	return root
 }

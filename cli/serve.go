@@ -3,11 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,48 +22,92 @@ import (
 
 // ServeCommand returns the serve command alone.
 func ServeCommand(app *eddy.App, config Config) *cobra.Command {
-	var addr string
+	var (
+		addr, certFile, keyFile string
+		hosts, origins          []string
+		issuer                  server.OIDC
+	)
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the application until interrupted",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) (err error) {
+		RunE: func(command *cobra.Command, _ []string) error {
 			if config.DB.InMemory = config.DB.InMemory && !command.Flags().Changed("data"); config.DB.InMemory {
 				config.DB.Dir = ""
 			}
-			db, err := app.Open(config.DB)
-			if err != nil {
-				return err
+			config.Server.Hosts = slices.Concat(config.Server.Hosts, hosts)
+			config.Server.AllowedOrigins = slices.Concat(config.Server.AllowedOrigins, origins)
+			if issuer.Issuer != "" {
+				if config.Server.Authenticate != nil {
+					return errors.New("the application checks tokens itself; leave out --oidc-issuer")
+				}
+				config.Server.Authenticate = issuer.Authenticate
 			}
-			defer func() { err = errors.Join(err, db.Close()) }()
-			listener, err := net.Listen("tcp", addr)
-			if err != nil {
-				return err
+			var secure *tls.Config
+			if certFile != "" {
+				certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+				if err != nil {
+					return fmt.Errorf("--tls-cert and --tls-key: %w", err)
+				}
+				secure = &tls.Config{Certificates: []tls.Certificate{certificate}}
 			}
-			api := server.New(db, config.Server)
-			defer api.Close()
-			_, _ = fmt.Fprintf(command.OutOrStdout(), "Serving on http://%s\n", listener.Addr())
-			return serve(command.Context(), listener, withSite(api, config.Site))
+			return serve(command.Context(), command.OutOrStdout(), app, config, &http.Server{Addr: addr, TLSConfig: secure})
 		},
 	}
-	command.Flags().StringVar(&addr, "addr", "127.0.0.1:3210", "address to listen on")
-	command.Flags().StringVar(&config.DB.Dir, "data", cmp.Or(config.DB.Dir, "data"), "data folder")
+	flags := command.Flags()
+	flags.StringVar(&addr, "addr", "127.0.0.1:3210", "address to listen on")
+	flags.StringVar(&config.DB.Dir, "data", cmp.Or(config.DB.Dir, "data"), "data folder")
+	flags.StringSliceVar(&hosts, "host", nil, "name that the server goes by, such as a proxy's public one")
+	flags.StringSliceVar(&origins, "allow-origin", nil, "other site whose pages may connect, such as https://app.example.com")
+	flags.StringVar(&certFile, "tls-cert", "", "PEM file with the certificate chain")
+	flags.StringVar(&keyFile, "tls-key", "", "PEM file with the certificate's key")
+	flags.StringVar(&issuer.Issuer, "oidc-issuer", "", "URL of the issuer whose tokens are accepted")
+	flags.StringVar(&issuer.Audience, "oidc-audience", "", "audience that those tokens must name")
+	command.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	command.MarkFlagsRequiredTogether("oidc-issuer", "oidc-audience")
 	return command
 }
 
-// serve returns once ctx has ended and the requests under way are answered.
-func serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	web := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+// stopTime is how long the calls under way have to finish.
+const stopTime = 10 * time.Second
+
+// serve returns once ctx has ended, the calls under way are answered and the database is closed.
+func serve(ctx context.Context, out io.Writer, app *eddy.App, config Config, web *http.Server) (err error) {
+	db, err := app.Open(config.DB)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	listener, err := net.Listen("tcp", web.Addr)
+	if err != nil {
+		return err
+	}
+	api, logger := server.New(db, config.Server), cmp.Or(config.DB.Logger, slog.Default())
+	defer api.Close()
+	web.Handler, web.ErrorLog = withSite(api, config.Site), slog.NewLogLogger(logger.Handler(), slog.LevelWarn)
+	web.ReadHeaderTimeout, web.IdleTimeout = 10*time.Second, 2*time.Minute
+	scheme, accept := "http", web.Serve
+	if web.TLSConfig != nil {
+		scheme, accept = "https", func(l net.Listener) error { return web.ServeTLS(l, "", "") }
+	}
+	_, _ = fmt.Fprintf(out, "Serving on %s://%s\n", scheme, listener.Addr())
 	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(listener) }()
+	go func() { failed <- accept(listener) }()
 	select {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+
+	// The two stop together, since the HTTP server waits for the sessions' event streams.
+	ctx, cancel := context.WithTimeout(context.Background(), stopTime)
 	defer cancel()
-	return web.Shutdown(ctx)
+	stopped := make(chan error, 1)
+	go func() { stopped <- web.Shutdown(ctx) }()
+	if errors.Join(api.Shutdown(ctx), <-stopped) != nil {
+		logger.Warn("closed the connections that had not finished", "after", stopTime)
+	}
+	return web.Close()
 }
 
 func withSite(api http.Handler, site fs.FS) http.Handler {

@@ -1,69 +1,95 @@
 package server
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/eddy/eddy/internal/engine"
 	"github.com/eddy/eddy/internal/session"
-	"github.com/eddy/eddy/internal/work"
+	"github.com/eddy/eddy/internal/socket"
 )
 
 // connection is the I/O around one session. It has a goroutine for reading only.
 // Writing borrows one from the pool, and a full socket blocks just that one: the
-// session is not polled meanwhile, which is all the backpressure there is.
+// session is not polled meanwhile, which is a connection's only backpressure.
 type connection struct {
+	server  *Server
 	conn    Conn
 	session *session.Session
-	pool    *work.Pool
 	flush   func()
-	// wakes counts the calls of wake that flush has not served. The first one starts it.
+	// wakes counts the calls of Wake that flush has not served. The first one starts it.
 	wakes atomic.Int32
 	// flushed tells the reader that the session may have room again.
 	flushed chan struct{}
-	// violation is what the client did wrong, to be told before the close.
-	violation atomic.Pointer[error]
-	closed    atomic.Bool
+	closed  atomic.Bool
+	// leaving is set, by flush alone, once the session has said its last.
+	leaving bool
+	pulse   pulse
+	debt    debt
 }
 
-// farewellTime is how long a client has to read why it is being dropped.
+// farewellTime is how long a client has to read the end of its session.
 const farewellTime = time.Second
 
-func newConnection(e *engine.Engine, conn Conn) *connection {
-	c := &connection{conn: conn, pool: e.Pool, flushed: make(chan struct{}, 1)}
+func newConnection(s *Server, conn Conn, newSession func(*session.Host, session.Link) *session.Session) *connection {
+	c := &connection{server: s, conn: conn, flushed: make(chan struct{}, 1)}
 	c.flush = c.flushOnce
-	c.session = session.New(e, e.Anonymous, c.wake)
+	c.wakes.Store(1) // nothing may flush before there is a session
+	if c.session = newSession(&s.host, c); c.wakes.Add(-1) > 0 {
+		s.engine.Pool.Go(c.flush)
+	}
 	return c
 }
 
+// serve reads until the connection ends.
 func (c *connection) serve() {
-	defer c.close()
-	var violation error
-	receive := func(message []byte) { violation = c.session.Receive(message) }
-	for violation == nil {
-		for c.session.Full() && !c.closed.Load() {
-			<-c.flushed
-		}
-		if err := c.conn.Read(receive); isViolation(err) {
-			violation = err
-		} else if err != nil {
+	receive := c.receive
+	for {
+		if err := c.conn.Read(receive); err != nil {
+			c.readFailed(err)
 			return
 		}
 	}
-	c.violation.Store(new(violation))
-	c.wake()
+}
+
+// receive returns once the session has room for another message.
+func (c *connection) receive(message []byte) {
+	if c.session.Receive(message) {
+		return
+	}
+	c.pulse.deaf.Store(true)
+	for c.session.Full() && !c.closed.Load() {
+		<-c.flushed
+	}
+	c.pulse.deaf.Store(false)
+}
+
+func (c *connection) readFailed(err error) {
+	defer c.close()
+	if !errors.Is(err, socket.ErrTooLarge) {
+		return
+	}
+	c.session.Reject(err)
 	defer time.AfterFunc(farewellTime, c.close).Stop()
+	if ws, ok := c.conn.(*socket.Conn); ok {
+		ws.Discard()
+		return
+	}
 	for !c.closed.Load() {
 		<-c.flushed
 	}
 }
 
-func (c *connection) wake() {
+// Wake implements session.Link.
+func (c *connection) Wake() {
 	if c.wakes.Add(1) == 1 {
-		c.pool.Go(c.flush)
+		c.server.engine.Pool.Go(c.flush)
 	}
 }
+
+// Hold implements session.Link.
+func (c *connection) Hold(bytes int) { c.server.backlog.add(c, bytes) }
 
 // maxPooledBytes keeps one large result from pinning its buffers for good.
 const maxPooledBytes = 1 << 20
@@ -71,22 +97,50 @@ const maxPooledBytes = 1 << 20
 var scratches = sync.Pool{New: func() any { return new(session.Scratch) }}
 
 func (c *connection) flushOnce() {
+	if c.leaving || !c.server.backlog.admit(c) {
+		return
+	}
 	scratch := scratches.Get().(*session.Scratch)
 	wakes := c.wakes.Load()
-	err := c.session.Poll(scratch)
-	if violation := c.violation.Load(); violation != nil && err == nil {
-		err = *violation
-		scratch.Frames.Fatal(err.Error())
-	}
-	if messages := scratch.Frames.Messages(); len(messages) > 0 && c.conn.Write(messages...) != nil || err != nil {
+	ended := c.session.Poll(scratch)
+	switch err := c.write(scratch); {
+	case err != nil:
 		c.close()
+	case ended != nil:
+		c.leave()
 	}
 	if scratch.Size() <= maxPooledBytes {
 		scratches.Put(scratch)
 	}
 	c.signal()
 	if c.wakes.Add(-wakes) > 0 {
-		c.pool.Go(c.flush) // behind the others that wait
+		c.server.engine.Pool.Go(c.flush) // behind the others that wait
+	}
+}
+
+func (c *connection) write(scratch *session.Scratch) error {
+	if messages := scratch.Frames.Messages(); len(messages) > 0 {
+		if size := c.server.backlog.weigh(scratch.Size()); size > 0 {
+			c.Hold(size)
+			defer c.Hold(-size)
+		}
+		if err := c.conn.Write(messages...); err != nil {
+			return err
+		}
+	}
+	return c.pingIfDue()
+}
+
+func (c *connection) leave() {
+	c.leaving = true
+	ws, ok := c.conn.(*socket.Conn)
+	if !ok {
+		c.close()
+		return
+	}
+	time.AfterFunc(farewellTime, c.close)
+	if ws.Leave() != nil {
+		c.close()
 	}
 }
 
@@ -102,5 +156,7 @@ func (c *connection) close() {
 		_ = c.conn.Close() // nothing is left to do about it
 		c.session.Close()
 		c.signal()
+		c.server.backlog.forgive(c)
+		c.server.forget(c)
 	}
 }

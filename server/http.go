@@ -1,41 +1,57 @@
 package server
 
 import (
-	"errors"
 	"io"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/eddy/eddy/eddytype"
-	"github.com/eddy/eddy/internal/socket"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
 )
 
-func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
-	// Returning frees the HTTP server's buffers and this goroutine's grown stack.
-	if conn, err := socket.Accept(w, r, s.opts.MessageBytes); err == nil {
-		go s.Serve(conn)
-	}
+// bodyTime is how long a client has to send a request's body.
+const bodyTime = time.Minute
+
+// timeBody bounds the reading of a body, until the function that it returns is called.
+func timeBody(w http.ResponseWriter) (done func()) {
+	control := http.NewResponseController(w) // with no deadlines, the HTTP server's own apply
+	_ = control.SetReadDeadline(time.Now().Add(bodyTime))
+	return func() { _ = control.SetReadDeadline(time.Time{}) }
 }
 
-func isViolation(err error) bool { return errors.Is(err, socket.ErrTooLarge) }
-
 func (s *Server) serveRun(w http.ResponseWriter, r *http.Request) {
+	grant, err := s.bearer(r)
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	quota := s.host.Join(grant.Caller)
+	defer quota.Leave()
+	if err := quota.Begin(); err != nil {
+		fail(w, err)
+		return
+	}
+	defer quota.End()
+
 	var request struct {
 		Path string     `json:"path"`
 		Args value.JSON `json:"args"`
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(s.opts.MessageBytes)))
+	limit := s.host.Limits.MessageBytes
+	done := timeBody(w)
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limit)))
 	if err != nil {
-		fail(w, eddytype.Errorf(eddytype.CodeLimit, "the body is cut short, or over %d bytes; send less, or raise MessageBytes", s.opts.MessageBytes))
+		fail(w, eddytype.Errorf(eddytype.CodeLimit, "the body is cut short, or over %d bytes; send less, or raise Limits.MessageBytes", limit))
 		return
 	}
+	done()
 	if j, ok := value.Parse(body); !ok || (value.Decoder{}).Decode(j, &request) != nil || request.Path == "" {
 		fail(w, eddytype.Errorf(eddytype.CodeInvalidArguments, `the body must be JSON of the form {"path": "name", "args": {}}`))
 		return
 	}
-	result, err := s.engine.Run(r.Context(), "", request.Path, request.Args, s.engine.Anonymous)
+	result, err := s.engine.RunForClient(r.Context(), request.Path, request.Args, grant.Caller)
 	if err != nil {
 		fail(w, err)
 		return
@@ -63,6 +79,9 @@ func (s *Server) serveHealth(w http.ResponseWriter, _ *http.Request) {
 // statuses holds the codes whose status is not 400.
 var statuses = map[string]int{
 	eddytype.CodeUnauthenticated:  http.StatusUnauthorized,
+	wire.CodeTokenInvalid:         http.StatusUnauthorized,
+	wire.CodeTokenExpired:         http.StatusUnauthorized,
+	codeNoConnection:              http.StatusNotFound,
 	eddytype.CodeForbidden:        http.StatusForbidden,
 	eddytype.CodeFunctionNotFound: http.StatusNotFound,
 	eddytype.CodeNotFound:         http.StatusNotFound,
@@ -76,7 +95,11 @@ var statuses = map[string]int{
 
 func fail(w http.ResponseWriter, err error) {
 	failure := wire.FailureOf(err)
-	reply(w, max(statuses[failure.Code], http.StatusBadRequest), failure)
+	status := max(statuses[failure.Code], http.StatusBadRequest)
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	reply(w, status, failure)
 }
 
 func reply(w http.ResponseWriter, status int, body any) {
@@ -87,6 +110,7 @@ func reply(w http.ResponseWriter, status int, body any) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
 	_, _ = io.WriteString(w, string(text)) // the client has gone
 }

@@ -1,90 +1,183 @@
-// Package server serves a database to clients: over WebSocket and HTTP, in
-// process, or over any connection of the application's own.
+// Package server serves a database to clients: over WebSocket, server-sent events
+// and plain HTTP, in process, or over any connection of the application's own.
 package server
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/session"
 	"github.com/eddy/eddy/internal/wire"
 )
 
-// Conn carries whole messages between a client and the server.
+// Conn carries whole messages between a client and the server, in order.
+//
+//	Read(receive func(message []byte)) error
+//	Write(messages ...[]byte) error
+//	Close() error
+//
+// Read waits for one message and passes it to receive. Write blocks while the other
+// side is not reading. Neither side keeps the other's bytes. One goroutine at a time
+// calls each of the two, and Close ends both.
 type Conn = wire.Conn
-
-// Options configure a Server. The zero value is safe.
-type Options struct {
-	// MessageBytes bounds one message or request body from a client. The default is 16 MiB.
-	MessageBytes int
-}
 
 // Server is the [http.Handler] of one database's /api/ paths. Goroutines may share it.
 type Server struct {
-	engine *engine.Engine
-	opts   Options
-	mux    *http.ServeMux
+	engine  *engine.Engine
+	opts    Options
+	host    session.Host
+	mux     *http.ServeMux
+	backlog backlog
+	clock   clock
+	// streams holds the *eventStream of each session over server-sent events, by its secret.
+	streams sync.Map
 
 	mu          sync.Mutex
 	connections map[*connection]struct{}
 	closed      bool
-	serving     sync.WaitGroup
+	// open counts the connections, and those that are admitted but not yet made.
+	open int
+	// emptied is closed when the server is, and none is open.
+	emptied chan struct{}
 }
 
 // New returns a server for db. Close the server before the database.
 func New(db *eddy.DB, opts Options) *Server {
-	if opts.MessageBytes <= 0 {
-		opts.MessageBytes = 16 << 20
-	}
-	s := &Server{opts: opts, mux: http.NewServeMux(), connections: map[*connection]struct{}{}}
+	s := &Server{opts: opts, mux: http.NewServeMux(), connections: map[*connection]struct{}{}, emptied: make(chan struct{})}
 	s.engine, _ = engine.Of(db)
-	s.mux.HandleFunc("GET /api/sync", s.serveWebSocket)
+	s.host = session.Host{
+		Backend: s.engine, Anonymous: s.engine.Anonymous, Limits: session.Limits(opts.Limits.withDefaults()),
+		Go: s.engine.Pool.Go, Expiring: s.clock.expiring,
+		Verify: func(token string) (session.Grant, error) { return s.verify(context.Background(), token) },
+	}
+	if opts.MaySend != nil && opts.MayHear != nil {
+		s.host.Exchange = &session.Exchange{MaySend: s.guarded(opts.MaySend), MayHear: s.guarded(opts.MayHear)}
+	}
+	s.backlog.limit = s.host.Limits.BacklogBytes
+	s.clock.start(s)
+	s.mux.HandleFunc("GET /api/sync", s.serveSync)
+	s.mux.HandleFunc("POST /api/sync/{secret}", s.serveMessages)
+	s.mux.HandleFunc("GET /api/watch", s.serveWatch)
 	s.mux.HandleFunc("POST /api/run", s.serveRun)
 	s.mux.HandleFunc("GET /api/health", s.serveHealth)
 	return s
 }
 
 // ServeHTTP implements [http.Handler].
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
-
-// Serve carries one client's session over conn. It returns when either side has
-// ended it, and closes conn.
-func (s *Server) Serve(conn Conn) {
-	c := newConnection(s.engine, conn)
-	s.mu.Lock()
-	if s.closed {
-		s.mu.Unlock()
-		c.close()
-		return
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.screen(w, r) {
+		s.mux.ServeHTTP(w, r)
 	}
-	s.connections[c] = struct{}{}
-	s.serving.Add(1)
-	s.mu.Unlock()
+}
 
-	c.serve()
-
-	s.mu.Lock()
-	delete(s.connections, c)
-	s.mu.Unlock()
-	s.serving.Done()
+// Serve carries one client's session over conn, and closes it. It returns when
+// either side has ended the session, with an error only if the server would not begin it.
+func (s *Server) Serve(conn Conn) error {
+	if err := s.admit(); err != nil {
+		_ = conn.Close() // the refusal matters more
+		return err
+	}
+	s.connect(conn, session.New).serve()
+	return nil
 }
 
 // Dial connects a client in the same process, with no socket in between.
 func (s *Server) Dial(context.Context) (Conn, error) {
+	if err := s.admit(); err != nil {
+		return nil, err
+	}
 	near, far := loopback()
-	go s.Serve(far)
+	go s.connect(far, session.New).serve()
 	return near, nil
 }
 
-// Close ends every session and refuses new ones. Clients then reconnect elsewhere, or later.
-func (s *Server) Close() {
+// admit reserves room for a connection. Either connect or forget must follow.
+func (s *Server) admit() error {
 	s.mu.Lock()
-	s.closed = true
-	for c := range s.connections {
+	defer s.mu.Unlock()
+	switch limit := s.host.Limits.Connections; {
+	case s.closed:
+		return eddytype.Errorf(eddytype.CodeUnavailable, "the server is stopping; try again shortly")
+	case s.open >= limit:
+		return eddytype.Errorf(eddytype.CodeOverloaded, "the server has %d connections; try again later, or raise Limits.Connections", limit)
+	}
+	s.open++
+	return nil
+}
+
+func (s *Server) connect(conn Conn, newSession func(*session.Host, session.Link) *session.Session) *connection {
+	c := newConnection(s, conn, newSession)
+	s.mu.Lock()
+	if !c.closed.Load() {
+		s.connections[c] = struct{}{}
+	}
+	closed := s.closed
+	s.mu.Unlock()
+	if expiry, ok := c.session.Expiry(); ok {
+		s.clock.expiring(expiry) // the clock could not see it until now
+	}
+	if closed {
 		c.close()
 	}
-	s.mu.Unlock()
-	s.serving.Wait()
+	return c
+}
+
+// forget gives up the room of a connection, which is nil if it was never made.
+func (s *Server) forget(c *connection) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.connections, c)
+	if s.open--; s.open == 0 && s.closed {
+		close(s.emptied)
+	}
+}
+
+func (s *Server) all() []*connection {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.connections))
+}
+
+// refuseMore lets no connection begin.
+func (s *Server) refuseMore() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed && s.open == 0 {
+		close(s.emptied)
+	}
+	s.closed = true
+}
+
+// Shutdown refuses new sessions and further messages, answers the mutations and
+// actions that have begun, and closes each session in good order. If ctx ends
+// first, it closes the rest as Close does, and returns the context's error.
+func (s *Server) Shutdown(ctx context.Context) error {
+	defer s.Close()
+	s.refuseMore()
+	for _, c := range s.all() {
+		s.engine.Pool.Go(c.session.Stop)
+	}
+	select {
+	case <-s.emptied:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Close ends every session at once and refuses new ones. Clients then reconnect
+// elsewhere, or later. It may be called again.
+func (s *Server) Close() {
+	s.refuseMore()
+	s.clock.stop()
+	for _, c := range s.all() {
+		s.engine.Pool.Go(c.close)
+	}
+	<-s.emptied
 }

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gobwas/ws"
@@ -24,11 +25,14 @@ var ErrTooLarge = errors.New("message too large")
 // Conn is a wire.Conn.
 type Conn struct {
 	conn   net.Conn
+	source *bufio.Reader
 	frames wsutil.Reader
 	limit  int
 	client bool
+	heard  atomic.Bool
 	// writing keeps the reader's answers to pings out of other frames.
 	writing sync.Mutex
+	left    bool // a close frame has been written
 }
 
 // readAhead lets one system call fetch a usual message with its header.
@@ -66,9 +70,18 @@ func newConn(conn net.Conn, handshake *bufio.Reader, side ws.State, limit int) *
 		early, _ := handshake.Peek(handshake.Buffered())
 		source = io.MultiReader(bytes.NewReader(bytes.Clone(early)), conn)
 	}
-	c := &Conn{conn: conn, limit: limit, client: side.ClientSide()}
-	c.frames = wsutil.Reader{Source: bufio.NewReaderSize(source, readAhead), State: side, OnIntermediate: c.control}
+	c := &Conn{conn: conn, source: bufio.NewReaderSize(source, readAhead), limit: limit, client: side.ClientSide()}
+	c.frames = wsutil.Reader{Source: (*listener)(c), State: side, OnIntermediate: c.control}
 	return c
+}
+
+// listener reads a Conn's bytes, and notes that they came.
+type listener Conn
+
+func (l *listener) Read(p []byte) (int, error) {
+	n, err := l.source.Read(p)
+	l.heard.Store(true)
+	return n, err
 }
 
 // maxPooledBytes keeps one large message from pinning its buffer for good.
@@ -82,17 +95,38 @@ func recycle(buf *bytes.Buffer) {
 	}
 }
 
+// TooLarge returns the error of a message over limit. Clients read the limit out of its text.
+func TooLarge(limit int) error {
+	return fmt.Errorf("%w: the limit is %d bytes; send less, or raise Limits.MessageBytes", ErrTooLarge, limit)
+}
+
+// Wait returns when a frame begins to arrive. It needs far less stack than Read.
+func (c *Conn) Wait() error {
+	_, err := c.source.Peek(1)
+	return err
+}
+
 // Read implements wire.Conn.
-func (c *Conn) Read(receive func(message []byte)) error {
+func (c *Conn) Read(receive func(message []byte)) (err error) {
+	for received := false; !received && err == nil; {
+		received, err = c.Next(receive)
+	}
+	return err
+}
+
+// Next is Read, except that it also returns after a control frame.
+func (c *Conn) Next(receive func(message []byte)) (received bool, err error) {
 	header, err := c.frames.NextFrame()
-	for ; err == nil && header.OpCode.IsControl(); header, err = c.frames.NextFrame() {
-		if err := c.control(header, &c.frames); err != nil {
-			return err
-		}
+	switch {
+	case err != nil:
+		return false, err
+	case header.OpCode.IsControl():
+		return false, c.control(header, &c.frames)
 	}
-	if err != nil {
-		return err
-	}
+	return true, c.message(header, receive)
+}
+
+func (c *Conn) message(header ws.Header, receive func([]byte)) error {
 	buf := buffers.Get().(*bytes.Buffer)
 	defer recycle(buf)
 	if header.Length <= int64(c.limit) {
@@ -102,7 +136,7 @@ func (c *Conn) Read(receive func(message []byte)) error {
 		}
 	}
 	if max(header.Length, int64(buf.Len())) > int64(c.limit) {
-		return fmt.Errorf("%w: the limit is %d bytes; send less, or raise MessageBytes", ErrTooLarge, c.limit)
+		return TooLarge(c.limit)
 	}
 	receive(buf.Bytes())
 	return nil
@@ -124,9 +158,24 @@ func (c *Conn) control(header ws.Header, frame io.Reader) error {
 // Write implements wire.Conn.
 func (c *Conn) Write(messages ...[]byte) error { return c.write(ws.OpText, messages...) }
 
+// gatherBytes is how much is copied to save a system call. It bounds what a stalled Write holds.
+const gatherBytes = 64 << 10
+
+var gathered = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 func (c *Conn) write(op ws.OpCode, payloads ...[]byte) error {
-	buf := buffers.Get().(*bytes.Buffer)
-	defer recycle(buf)
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if c.left {
+		return net.ErrClosed
+	}
+	c.left = op == ws.OpClose
+	buf := gathered.Get().(*bytes.Buffer)
+	defer func() {
+		if buf.Reset(); buf.Cap() <= 2*gatherBytes {
+			gathered.Put(buf)
+		}
+	}()
 	for _, payload := range payloads {
 		header := ws.Header{Fin: true, OpCode: op, Length: int64(len(payload))}
 		if c.client {
@@ -135,15 +184,33 @@ func (c *Conn) write(op ws.OpCode, payloads ...[]byte) error {
 		if err := ws.WriteHeader(buf, header); err != nil {
 			return err
 		}
-		if buf.Write(payload); header.Masked {
+		if !header.Masked && buf.Len()+len(payload) > gatherBytes {
+			if _, err := (&net.Buffers{buf.Bytes(), payload}).WriteTo(c.conn); err != nil {
+				return err
+			}
+			buf.Reset()
+		} else if buf.Write(payload); header.Masked {
 			ws.Cipher(buf.Bytes()[buf.Len()-len(payload):], header.Mask, 0)
 		}
 	}
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	_, err := c.conn.Write(buf.Bytes())
+	_, err := buf.WriteTo(c.conn)
 	return err
 }
+
+// Ping asks the other side to show that it is there.
+func (c *Conn) Ping() error { return c.write(ws.OpPing, nil) }
+
+// Heard reports whether anything has been read since it was last called.
+func (c *Conn) Heard() bool { return c.heard.Swap(false) }
+
+// Leave begins an orderly close, which the other side's answer to it ends. A Close
+// with input unread would reset the connection, and could cost them the last messages.
+func (c *Conn) Leave() error {
+	return c.write(ws.OpClose, ws.NewCloseFrameBody(ws.StatusGoingAway, ""))
+}
+
+// Discard reads until the connection ends, in place of a Read that cannot go on.
+func (c *Conn) Discard() { _, _ = io.Copy(io.Discard, c.source) }
 
 // Close implements wire.Conn.
 func (c *Conn) Close() error { return c.conn.Close() }

@@ -1,0 +1,98 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/session"
+	"github.com/eddy/eddy/internal/wire"
+)
+
+// verifyTime bounds the check of one token.
+const verifyTime = 10 * time.Second
+
+var errExpired = eddytype.Errorf(wire.CodeTokenExpired, "the token has expired; get a new one")
+
+// verify returns errors that a client may see, each with the code of an AuthError.
+func (s *Server) verify(ctx context.Context, token string) (session.Grant, error) {
+	if s.opts.Authenticate == nil {
+		return session.Grant{}, eddytype.Errorf(wire.CodeTokenInvalid, "the server cannot check tokens; set Authenticate in its options")
+	}
+	grant, err := s.authenticate(ctx, token)
+	shown, ok := errors.AsType[*eddytype.Error](err)
+	switch {
+	case errors.Is(err, errExpired), err == nil && !grant.Expiry.IsZero() && !grant.Expiry.After(time.Now()):
+		return grant, errExpired
+	case err == nil:
+		return grant, nil
+	case ok:
+		return grant, eddytype.Errorf(wire.CodeTokenInvalid, "%s", shown.Message)
+	}
+	s.engine.Logger.Warn("token refused", "error", err)
+	return grant, eddytype.Errorf(wire.CodeTokenInvalid, "the token was refused; see the server's log")
+}
+
+// authenticate returns in time even if the application's function does not, since
+// a session shows nothing until it knows its caller.
+func (s *Server) authenticate(ctx context.Context, token string) (session.Grant, error) {
+	ctx, cancel := context.WithTimeout(ctx, verifyTime)
+	defer cancel()
+	var grant session.Grant
+	done := make(chan error, 1)
+	s.engine.Pool.Go(func() {
+		done <- safely(func() error {
+			who, expiry, err := s.opts.Authenticate(ctx, strings.Clone(token))
+			if grant.Expiry = expiry; err == nil {
+				grant.Caller, err = live.NewCaller(who)
+			}
+			return err
+		})
+	})
+	select {
+	case err := <-done:
+		return grant, err
+	case <-ctx.Done():
+		return session.Grant{}, ctx.Err()
+	}
+}
+
+// bearer returns who makes a request.
+func (s *Server) bearer(r *http.Request) (session.Grant, error) {
+	// Any other scheme is meant for a proxy in front.
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return session.Grant{Caller: s.engine.Anonymous}, nil
+	}
+	if token = strings.TrimSpace(token); token == "" {
+		return session.Grant{}, eddytype.Errorf(wire.CodeTokenInvalid, "the Authorization header has no token; add one, or leave the header out")
+	}
+	return s.verify(r.Context(), token)
+}
+
+// guarded makes a rule that panics say no.
+func (s *Server) guarded(rule func(eddy.Identity, string) bool) func(eddy.Identity, string) bool {
+	return func(who eddy.Identity, topic string) (allowed bool) {
+		if err := safely(func() error { allowed = rule(who, topic); return nil }); err != nil {
+			s.engine.Logger.Error("broadcast rule failed", "error", err)
+		}
+		return allowed
+	}
+}
+
+// safely calls the application's code.
+func safely(call func() error) (err error) {
+	defer func() {
+		if problem := recover(); problem != nil {
+			err = fmt.Errorf("panic: %v\n%s", problem, debug.Stack())
+		}
+	}()
+	return call()
+}

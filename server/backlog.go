@@ -1,0 +1,127 @@
+package server
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// backlog bounds the memory that waits for slow readers, over the whole server.
+//
+// Over its limit it closes those who have taken nothing for longest. If all are
+// making progress it is a burst, and other connections wait to be polled until
+// that has passed: for at most patience, and with nothing lost.
+type backlog struct {
+	limit int
+	over  atomic.Bool
+
+	mu      sync.Mutex
+	bytes   int
+	debtors []*connection
+	waiting []*connection
+	// reviewing is set while a timer is due to call review.
+	reviewing bool
+}
+
+// debt is one connection's part of the backlog, under its lock.
+type debt struct {
+	bytes int
+	// since is when the client last took something.
+	since time.Time
+	// slot is its position in debtors, while it has bytes.
+	slot int
+}
+
+// patience is how long a reader may take nothing while the backlog is over its limit.
+const patience = time.Second
+
+// weigh returns what a write from that much memory counts for. A small one is
+// bounded by the number of connections, and a huge one must still be possible.
+func (b *backlog) weigh(size int) int {
+	if size < min(32<<10, b.limit/2) {
+		return 0
+	}
+	return min(size, b.limit/2)
+}
+
+func (b *backlog) add(c *connection, bytes int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !c.closed.Load() {
+		b.change(c, bytes)
+	}
+}
+
+// forgive drops the debt of a connection that is closed.
+func (b *backlog) forgive(c *connection) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.change(c, -c.debt.bytes)
+}
+
+func (b *backlog) change(c *connection, bytes int) {
+	d := &c.debt
+	if bytes == 0 {
+		return
+	}
+	if d.bytes == 0 || bytes < 0 {
+		d.since = time.Now()
+	}
+	if d.bytes == 0 {
+		d.slot, b.debtors = len(b.debtors), append(b.debtors, c)
+		// Its flush may have been put off, and now has to pay.
+		if i := slices.Index(b.waiting, c); i >= 0 {
+			b.waiting = slices.Delete(b.waiting, i, i+1)
+			c.server.engine.Pool.Go(c.flush)
+		}
+	}
+	if d.bytes += bytes; d.bytes == 0 {
+		last := len(b.debtors) - 1
+		b.debtors[d.slot], b.debtors[last].debt.slot = b.debtors[last], d.slot
+		b.debtors[last], b.debtors = nil, b.debtors[:last]
+	}
+	b.bytes += bytes
+	b.over.Store(b.bytes > b.limit)
+	switch {
+	case b.bytes <= b.limit:
+		for _, waiter := range b.waiting {
+			waiter.server.engine.Pool.Go(waiter.flush)
+		}
+		b.waiting = nil
+	case !b.reviewing:
+		b.reviewing = true
+		time.AfterFunc(0, b.review)
+	}
+}
+
+// admit reports whether c may be polled now. If not, it is flushed later.
+func (b *backlog) admit(c *connection) bool {
+	if !b.over.Load() {
+		return true
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.bytes <= b.limit || c.debt.bytes > 0 { // a debtor must be able to pay
+		return true
+	}
+	b.waiting = append(b.waiting, c)
+	return false
+}
+
+func (b *backlog) review() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	excess := b.bytes - b.limit
+	if b.reviewing = excess > 0; !b.reviewing {
+		return
+	}
+	for _, c := range slices.SortedFunc(slices.Values(b.debtors), func(x, y *connection) int { return x.debt.since.Compare(y.debt.since) }) {
+		if excess <= 0 || time.Since(c.debt.since) < patience {
+			break
+		}
+		excess -= c.debt.bytes
+		c.server.engine.Pool.Go(c.close)
+	}
+	time.AfterFunc(patience/10, b.review)
+}

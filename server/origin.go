@@ -1,0 +1,71 @@
+package server
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/eddy/eddy/eddytype"
+)
+
+// screen keeps other sites' pages out, and answers their browsers' questions about
+// that. It reports whether the request is still to be served.
+func (s *Server) screen(w http.ResponseWriter, r *http.Request) bool {
+	if host := hostname(r.Host); s.checksHost(r) && !isDirect(host) && !s.goesBy(host) {
+		fail(w, eddytype.Errorf(eddytype.CodeForbidden, "the server does not go by the name %.200q; add it to Hosts, or pass it with --host", host))
+		return false
+	}
+	header, origin := w.Header(), r.Header.Get("Origin")
+	if header.Add("Vary", "Origin"); origin == "" {
+		return true
+	}
+	if !s.allows(origin, r) {
+		fail(w, eddytype.Errorf(eddytype.CodeForbidden, "pages of %.200q may not use this server; add it to AllowedOrigins, or pass it with --allow-origin", origin))
+		return false
+	}
+	if header.Set("Access-Control-Allow-Origin", origin); r.Method != http.MethodOptions {
+		return true
+	}
+	header.Set("Access-Control-Allow-Methods", "GET, POST")
+	header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type")
+	header.Set("Access-Control-Max-Age", "7200")
+	w.WriteHeader(http.StatusNoContent)
+	return false
+}
+
+// checksHost is the guard against DNS rebinding, by which any site can give its own
+// name to an address that only this machine should reach.
+func (s *Server) checksHost(r *http.Request) bool {
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return len(s.opts.Hosts) > 0 || local != nil && local.IP.IsLoopback()
+}
+
+func hostname(hostport string) string {
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostport}).Hostname()), ".")
+}
+
+// isDirect reports whether no DNS server has a say in where host leads.
+func isDirect(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil || host == "localhost" || strings.HasSuffix(host, ".localhost")
+}
+
+func (s *Server) goesBy(host string) bool {
+	return slices.ContainsFunc(s.opts.Hosts, func(name string) bool { return hostname(name) == host })
+}
+
+func (s *Server) allows(origin string, r *http.Request) bool {
+	// A proxy may have ended the TLS, and may have replaced the Host.
+	if scheme, host, _ := strings.Cut(origin, "://"); scheme == "https" || scheme == "http" && r.TLS == nil && r.Header.Get("X-Forwarded-Proto") != "https" {
+		is := func(name string) bool { return strings.EqualFold(name, host) }
+		if is(r.Host) || scheme == "https" && slices.ContainsFunc(s.opts.Hosts, is) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.opts.AllowedOrigins, func(allowed string) bool {
+		return allowed == "*" || strings.EqualFold(strings.TrimSuffix(allowed, "/"), origin)
+	})
+}
