@@ -1,0 +1,75 @@
+package engine_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/eddytest"
+	"github.com/eddy/eddy/internal/commit"
+	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/value"
+	"github.com/eddy/eddy/internal/wire"
+)
+
+// send submits a stamped "note", as a connection of its own would.
+func send(db *eddy.DB, seq, acked int64, text string) <-chan commit.Outcome {
+	e, caller := engine.Of(db)
+	done := make(chan commit.Outcome, 1)
+	e.NewSequence().Submit(commit.Mutation{
+		Run:  e.Once(wire.Stamp{ClientID: "c", Seq: seq}, acked, caller, e.Mutation("note", value.String(text), caller)),
+		Done: func(outcome commit.Outcome) { done <- outcome },
+	})
+	return done
+}
+
+func wantVerdict(t *testing.T, done <-chan commit.Outcome, verdict wire.Verdict, replayed bool) {
+	t.Helper()
+	if outcome := <-done; outcome.Err != nil || outcome.Value.(wire.Receipt).Verdict != verdict || outcome.Value.(wire.Receipt).Replayed != replayed {
+		t.Errorf("got %+v, want %s with replayed=%t", outcome, verdict, replayed)
+	}
+}
+
+func TestDuplicatesApplyOnce(t *testing.T) {
+	o := newOffice()
+	o.withDiary()
+	o.db = eddytest.Open(t, o.app)
+	var rivals []<-chan commit.Outcome
+	for token := range 8 {
+		rivals = append(rivals, send(o.db.As(eddy.Identity{Subject: "u", Claims: map[string]any{"token": token}}), 0, -1, "by "))
+	}
+	answers := map[wire.Receipt]int{}
+	for _, done := range rivals {
+		outcome := <-done
+		receipt := outcome.Value.(wire.Receipt)
+		if !receipt.Replayed {
+			receipt.Replayed, receipt.TS = true, outcome.TS
+		}
+		answers[receipt]++
+	}
+	if len(answers) != 1 {
+		t.Errorf("the answers differ: %v", answers)
+	}
+	wantVerdict(t, send(o.as("v"), 0, -1, "by "), wire.Applied, false)
+	wantVerdict(t, send(o.as("u"), 1, -1, "fail"), wire.Failed, false)
+	wantVerdict(t, send(o.as("u"), 1, -1, "would work"), wire.Failed, true)
+	wantTexts(t, eddytest.Call(t, o.db, o.list, eddy.None{}).Value(), "by u", "by v")
+}
+
+func TestForgottenReceiptsAreStale(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := newOffice()
+		o.withDiary()
+		o.db = eddytest.Open(t, o.app)
+		for seq := range int64(100) {
+			wantVerdict(t, send(o.db, seq, seq-1, ""), wire.Applied, false)
+		}
+		wantVerdict(t, send(o.db, 3, -1, ""), wire.Stale, false)
+		time.Sleep(29 * 24 * time.Hour)
+		wantVerdict(t, send(o.db, 99, -1, ""), wire.Applied, true)
+		time.Sleep(2 * 24 * time.Hour)
+		wantVerdict(t, send(o.db, 99, -1, ""), wire.Stale, false)
+		wantVerdict(t, send(o.db, 100, -1, ""), wire.Applied, false)
+	})
+}
