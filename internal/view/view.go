@@ -11,7 +11,6 @@ import (
 	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/result"
 	"github.com/eddy/eddy/internal/store"
-	"github.com/eddy/eddy/internal/value"
 )
 
 // View is one plan's result. It is for one goroutine at a time, but the nodes
@@ -51,31 +50,6 @@ func Build(r *query.Reader, plan *query.Plan) (*View, error) {
 		return nil, err
 	}
 	return v, v.finish(r)
-}
-
-// Each visits the rows of a plan's list for as long as visit returns true.
-// Where the index gives them in order, it reads no further than that.
-func Each(r *query.Reader, plan *query.Plan, visit func(value.JSON) bool) error {
-	if plan.Sort == nil && plan.Tests == nil && plan.Projection == nil && plan.Summary == nil && plan.Limit != 0 {
-		left := plan.Limit
-		return r.Scan(plan, plan.Prefixes, plan.Window, func(_ string, row store.Row) bool {
-			if !plan.Filter.Match(row.JSON, nil) {
-				return true
-			}
-			left--
-			return visit(row.JSON) && left != 0
-		})
-	}
-	v, err := Build(r, plan)
-	if err != nil {
-		return err
-	}
-	for _, row := range v.root.rows.All() {
-		if !visit(result.JSON(row)) {
-			break
-		}
-	}
-	return nil
 }
 
 // Root returns the result.
