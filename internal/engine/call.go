@@ -37,6 +37,9 @@ type Call struct {
 	pins, pinned []string
 	views        []*query.Plan
 
+	// planned, if set, is shown each plan.
+	planned func(*query.Plan)
+
 	written query.Budget
 	// last is the row from Current, which spares the Replace after it a read.
 	last struct {
@@ -123,6 +126,9 @@ func (c *Call) wakeAt(t time.Time) {
 // plan compiles a read, and fixes where its page ends if it is one.
 func (c *Call) plan(spec *query.Spec) (*query.Plan, error) {
 	plan, err := query.Compile(c, spec)
+	if err == nil && c.planned != nil {
+		c.planned(plan)
+	}
 	switch {
 	case err != nil:
 		return nil, err

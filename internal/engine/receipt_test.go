@@ -59,16 +59,22 @@ func TestDuplicatesApplyOnce(t *testing.T) {
 
 func TestForgottenReceiptsAreStale(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		o := newOffice()
+		o, dir := newOffice(), t.TempDir()
 		o.withDiary()
-		o.db = eddytest.Open(t, o.app)
+		o.openDir(t, dir)
+		closeFor := func(days time.Duration) {
+			o.close(t)
+			time.Sleep(days * 24 * time.Hour)
+			o.openDir(t, dir)
+			synctest.Wait()
+		}
 		for seq := range int64(100) {
 			wantVerdict(t, send(o.db, seq, seq-1, ""), wire.Applied, false)
 		}
 		wantVerdict(t, send(o.db, 3, -1, ""), wire.Stale, false)
-		time.Sleep(29 * 24 * time.Hour)
+		closeFor(29)
 		wantVerdict(t, send(o.db, 99, -1, ""), wire.Applied, true)
-		time.Sleep(2 * 24 * time.Hour)
+		closeFor(2)
 		wantVerdict(t, send(o.db, 99, -1, ""), wire.Stale, false)
 		wantVerdict(t, send(o.db, 100, -1, ""), wire.Applied, false)
 	})
