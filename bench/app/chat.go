@@ -24,6 +24,11 @@ type seedArgs struct {
 	Body  string   `json:"body"`
 }
 
+type editArgs[T any] struct {
+	byID[T]
+	Body string `json:"body"`
+}
+
 type digest struct {
 	Total int      `json:"total"`
 	Lines []string `json:"lines"`
@@ -88,22 +93,10 @@ func declareChat(app *eddy.App, users *eddy.Table[user]) {
 
 func declareChatWrites(app *eddy.App, messages *eddy.Table[message]) {
 	eddy.Mutation(app, "chat:send", messages.Insert)
-	eddy.Mutation(app, "chat:seed", func(tx *eddy.Writer, a seedArgs) (ids []eddy.ID[message], err error) {
-		for _, room := range a.Rooms {
-			for range a.Count {
-				id, err := messages.Insert(tx, message{Room: room, Author: "seed", Body: a.Body})
-				if err != nil {
-					return nil, err
-				}
-				ids = append(ids, id)
-			}
-		}
-		return ids, nil
-	})
-	eddy.Mutation(app, "chat:edit", func(tx *eddy.Writer, a struct {
-		byID[message]
-		Body string `json:"body"`
-	}) (eddy.None, error) {
+	eddy.Mutation(app, "chat:seed", seed(messages, func(room, body string) message {
+		return message{Room: room, Author: "seed", Body: body}
+	}))
+	eddy.Mutation(app, "chat:edit", func(tx *eddy.Writer, a editArgs[message]) (eddy.None, error) {
 		return eddy.None{}, messages.Update(tx, a.ID, func(m *message) { m.Body = a.Body })
 	})
 	eddy.Mutation(app, "chat:move", func(tx *eddy.Writer, a struct {
@@ -115,4 +108,20 @@ func declareChatWrites(app *eddy.App, messages *eddy.Table[message]) {
 	eddy.Mutation(app, "chat:remove", func(tx *eddy.Writer, a byID[message]) (eddy.None, error) {
 		return eddy.None{}, messages.Delete(tx, a.ID)
 	})
+}
+
+// seed returns the mutation that fills rooms with what newRow makes.
+func seed[T any](table *eddy.Table[T], newRow func(room, body string) T) func(*eddy.Writer, seedArgs) ([]eddy.ID[T], error) {
+	return func(tx *eddy.Writer, a seedArgs) (ids []eddy.ID[T], err error) {
+		for _, room := range a.Rooms {
+			for range a.Count {
+				id, err := table.Insert(tx, newRow(room, a.Body))
+				if err != nil {
+					return nil, err
+				}
+				ids = append(ids, id)
+			}
+		}
+		return ids, nil
+	}
 }

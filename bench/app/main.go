@@ -5,6 +5,7 @@ package main
 import (
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/cli"
+	"github.com/eddy/eddy/server"
 )
 
 func main() {
@@ -13,7 +14,8 @@ func main() {
 	declareChat(app, users)
 	declareBank(app)
 	declareSQL(app)
-	cli.Main(app)
+	declareTeam(app)
+	cli.Main(app, cli.Config{Server: server.Options{Authenticate: trustToken}})
 }
 
 // byID is the argument of a function that takes one row's id.

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/eddy/eddy"
+)
+
+// teamMessage is a message that only the members of its room may read.
+type teamMessage struct {
+	eddy.Doc[teamMessage]
+	Room   string `json:"room"`
+	Author string `json:"author"`
+	Body   string `json:"body"`
+}
+
+type membership struct {
+	eddy.Doc[membership]
+	User string `json:"user"`
+	Room string `json:"room"`
+}
+
+// trustToken takes "user:NAME" at its word. A real application checks its tokens.
+func trustToken(_ context.Context, token string) (eddy.Identity, time.Time, error) {
+	subject, ok := strings.CutPrefix(token, "user:")
+	if !ok {
+		return eddy.Identity{}, time.Time{}, eddy.ErrForbidden
+	}
+	return eddy.Identity{Subject: subject}, time.Time{}, nil
+}
+
+func declareTeam(app *eddy.App) {
+	messages := eddy.NewTable[teamMessage](app, "team_messages")
+	memberships := eddy.NewTable[membership](app, "memberships")
+	byRoom := messages.Index("by_room", "room")
+	byUser := memberships.Unique("by_user", "user", "room")
+	messages.ReadPolicy(func(q *eddy.Reader) (eddy.Filter, error) {
+		joined, err := byUser.Eq(q.Identity().Subject).Collect(q)
+		var rooms []string
+		for _, m := range joined {
+			rooms = append(rooms, m.Room)
+		}
+		return eddy.In("room", rooms), err
+	})
+
+	eddy.Query(app, "team:list", func(_ *eddy.Reader, a inRoom) (eddy.List[teamMessage], error) {
+		return byRoom.Eq(a.Room).List(), nil
+	})
+	eddy.Mutation(app, "team:join", byUser.Upsert)
+	eddy.Mutation(app, "team:seed", seed(messages, func(room, body string) teamMessage {
+		return teamMessage{Room: room, Author: "seed", Body: body}
+	}))
+	eddy.Mutation(app, "team:edit", func(tx *eddy.Writer, a editArgs[teamMessage]) (eddy.None, error) {
+		return eddy.None{}, eddy.BypassPolicies(tx, func() error {
+			return messages.Update(tx, a.ID, func(m *teamMessage) { m.Body = a.Body })
+		})
+	})
+}
