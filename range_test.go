@@ -52,6 +52,7 @@ func TestRanges(t *testing.T) {
 	}{
 		{a.Gt(5).Lt(3), ""},
 		{a.Limit(0), ""},
+		{a.Desc().Limit(2).Desc().Limit(5), "a0 a1"},
 		{s.byBoard.In([]string{}), ""},
 		{a.Gt(1).Lt(4), "a2 a3"},
 		{a.Gte(1).Lte(4).Desc().Limit(3), "a4 a3 a2"},

@@ -166,6 +166,9 @@ func TestClockWakesAQuery(t *testing.T) {
 	if a, b := int64(ticks.Next().(float64)), int64(ticks.Next().(float64)); b <= a || a%20 != 0 || b%20 != 0 {
 		t.Errorf("got the ticks %d and %d", a, b)
 	}
+	const week = 7 * 24 * time.Hour
+	start := s.subscribe(func(q *eddy.Reader) (any, error) { return q.Now(week), nil }).Next()
+	s.expect(int64(start.(float64))%week.Milliseconds(), "0")
 }
 
 func TestCloseEndsAWaitingNext(t *testing.T) {
