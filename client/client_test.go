@@ -151,8 +151,8 @@ func TestMessageOverTheLimitFailsOnlyItsCall(t *testing.T) {
 	c, tap := s.tapped(client.Options{})
 	// Together these are too large for one message, which each reconnect must cope with.
 	var subs []*client.Subscription[int]
-	for i := range 10 {
-		subs = append(subs, count.Subscribe(c, Room{strings.Repeat("r", 500+i)}))
+	for i := range 40 {
+		subs = append(subs, count.Subscribe(c, Room{strconv.Itoa(i)}))
 		next(s, subs[i])
 	}
 	for _, size := range []int{3000, 8 << 20} {
@@ -163,7 +163,7 @@ func TestMessageOverTheLimitFailsOnlyItsCall(t *testing.T) {
 		wantCode(t, err, eddytype.CodeLimit)
 		tap.away(s, c, func() {})
 	}
-	call(s, c, send, Message{Room: strings.Repeat("r", 509)})
+	call(s, c, send, Message{Room: "9"})
 	if got := next(s, subs[9]); got != 1 {
 		t.Errorf("the count is %d", got)
 	}
@@ -173,6 +173,29 @@ func TestMessageOverTheLimitFailsOnlyItsCall(t *testing.T) {
 	wantCode(t, err, eddytype.CodeLimit)
 	_, err = client.Topic[int](huge).Listen(s.plain()).Next(s.ctx)
 	wantCode(t, err, eddytype.CodeLimit)
+}
+
+func TestTooManySubscriptionsFailOnlyTheNewOnes(t *testing.T) {
+	s := newSite(t, "websocket", func(s *site) { s.opts.Limits.Subscriptions = 2 })
+	c, tap := s.tapped(client.Options{})
+	old := count.Subscribe(c, inLobby)
+	next(s, old)
+	var subs []*client.Subscription[int]
+	var listener *client.Listener[int]
+	tap.away(s, c, func() {
+		for i := range 8 {
+			subs = append(subs, count.Subscribe(c, Room{strconv.Itoa(i)}))
+			listener = client.Topic[int](strconv.Itoa(i)).Listen(c)
+		}
+	})
+	_, err := subs[7].Next(s.ctx)
+	wantCode(t, err, eddytype.CodeLimit)
+	_, err = listener.Next(s.ctx)
+	wantCode(t, err, eddytype.CodeLimit)
+	call(s, c, send, Message{Room: lobby})
+	if n := next(s, old); n != 1 {
+		t.Errorf("the count is %d", n)
+	}
 }
 
 func TestAddresses(t *testing.T) {

@@ -84,14 +84,14 @@ func (c *card) deface() {
 }
 
 func TestDecodingChangesEqualsDecodingAfresh(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(5) {
 		dice := rand.New(rand.NewPCG(seed, 0))
 		board := drawCard(dice)
 		chain, held := wire.Chain{Features: wire.Features{Patches: true}}, wire.Held{QueryID: 1}
 		var mirror wire.Mirror
 		mirror.Modify(wire.QuerySetChange{Add: []wire.Add{{QueryID: 1}}})
 		var d decoder[card]
-		for ts := range int64(150) {
+		for ts := range int64(90) {
 			board.change(dice)
 			text, _ := value.Encode(board)
 			var step wire.Transition

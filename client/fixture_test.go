@@ -66,6 +66,12 @@ const (
 
 var inLobby = Room{lobby}
 
+var serverOptions = server.Options{
+	Authenticate: authenticate,
+	MaySend:      func(who eddy.Identity, _ string) bool { return who.SignedIn() },
+	MayHear:      func(eddy.Identity, string) bool { return true },
+}
+
 func chatApp() *eddy.App {
 	app := eddy.New()
 	messages := eddy.NewTable[Message](app, "messages")
@@ -152,7 +158,7 @@ func overBoth(t *testing.T, test func(*testing.T, *site)) {
 func newSite(t testing.TB, transport string, adjust ...func(*site)) *site {
 	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	t.Cleanup(cancel)
-	s := &site{TB: t, ctx: ctx, dbOpts: eddy.Options{InMemory: true}}
+	s := &site{TB: t, ctx: ctx, opts: serverOptions, dbOpts: eddy.Options{InMemory: true}}
 	for _, adjust := range adjust {
 		adjust(s)
 	}
@@ -261,8 +267,9 @@ func wantBodies(t testing.TB, rows []Message, want ...string) {
 type tap struct {
 	dial client.Dialer
 
-	mu          sync.Mutex
-	conn        client.Conn
+	mu sync.Mutex
+	// conn is the latest connection. Nothing more is heard on lost.
+	conn, lost  client.Conn
 	down        bool
 	dials       int
 	heard, sent []string
@@ -295,7 +302,7 @@ func (t *tap) with(change func()) {
 
 // cut needs the lock.
 func (t *tap) cut() {
-	if t.down = true; t.conn != nil {
+	if t.down, t.lost = true, t.conn; t.conn != nil {
 		_ = t.conn.Close()
 	}
 }
@@ -345,7 +352,7 @@ func (c tappedConn) Read(receive func([]byte)) error {
 			if c.tap.spoil != nil {
 				message = c.tap.spoil(message)
 			}
-			c.tap.heard, down = append(c.tap.heard, message), c.tap.down
+			c.tap.heard, down = append(c.tap.heard, message), c.tap.lost == c.Conn
 		})
 		if down {
 			return errDown

@@ -97,7 +97,7 @@ func (s *session) receive(m *wire.ServerMessage) error {
 		s.actions.receive(m)
 	case wire.TypeBroadcast:
 		s.topics.receive(m)
-	case "BroadcastError":
+	case wire.TypeBroadcastError:
 		s.topics.refusedTopic, s.topics.refusal = m.Topic, m.Err()
 	case wire.TypeAuthAck:
 		if subject := text(m.Subject); subject != s.subject {
@@ -185,7 +185,7 @@ func (o *outbox) add(messageType string, body any) (int, error) {
 
 func tooLarge(size, limit int) error {
 	return eddytype.Errorf(eddytype.CodeLimit,
-		"the message has %d bytes and the server takes %d; send less, or raise the server's MessageBytes", size, limit)
+		"the message has %d bytes and the server takes %d; send less, or raise the server's Limits.MessageBytes", size, limit)
 }
 
 // encode cannot fail, since whatever came from the application has been encoded or checked before.

@@ -43,7 +43,7 @@ func (s *Subscription[R]) Next(ctx context.Context) (current R, err error) {
 		case closed:
 			return current, ErrSubscriptionClosed
 		case next.Err != nil:
-			if last == nil || last.Err == nil || wire.FailureOf(last.Err) != wire.FailureOf(next.Err) {
+			if last == nil || !wire.SameFailure(last, next) {
 				return current, next.Err
 			}
 		case last == nil || !wire.Equal(last, next):
