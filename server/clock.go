@@ -88,8 +88,8 @@ func (k *clock) expireAll() {
 
 // pulse is what the heartbeat knows of one connection.
 type pulse struct {
-	// due is set from a beat until its ping is written.
-	due atomic.Bool
+	// A beat sets both. due is cleared when the write of its ping begins, and unsent when that ends.
+	due, unsent atomic.Bool
 	// deaf is set while the server does not read, and so cannot hear an answer.
 	deaf atomic.Bool
 	// frames counts those read since the last beat.
@@ -101,7 +101,7 @@ type pulse struct {
 // transport has no answer to a ping, taking it counts as one.
 func (c *connection) beat() {
 	p := &c.pulse
-	answered := !p.due.Swap(true)
+	answered := !p.unsent.Swap(true)
 	switch conn := c.conn.(type) {
 	case *loopbackConn:
 		answered = true
@@ -114,14 +114,15 @@ func (c *connection) beat() {
 		c.server.engine.Pool.Go(c.close)
 		return
 	}
+	p.due.Store(true)
 	c.session.Beat()
 }
 
 func (c *connection) pingIfDue() error {
-	if !c.pulse.due.Load() {
+	if !c.pulse.due.Load() || !c.pulse.due.Swap(false) {
 		return nil
 	}
-	defer c.pulse.due.Store(false)
+	defer c.pulse.unsent.Store(false)
 	if conn, ok := c.conn.(interface{ Ping() error }); ok {
 		return conn.Ping()
 	}

@@ -1,0 +1,141 @@
+package server_test
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/eddy/eddy/internal/wire"
+	"github.com/eddy/eddy/server"
+)
+
+func TestSubscriptionOverTheLimitFailsAndRecovers(t *testing.T) {
+	bubble(t, server.Options{Limits: server.Limits{Subscriptions: 1}}, func(_ *testing.T, s *site) {
+		p := s.dial(extended)
+		p.subscribe(1, "texts")
+		p.subscribe(2, "me")
+		p.expect("step 1=[] 2=LIMIT_EXCEEDED")
+		p.saw("Limits.Subscriptions")
+		p.modify(p.mirror.Modify(wire.QuerySetChange{Remove: []int64{1}}))
+		p.expect(`step 2=""`)
+		p.subscribe(3, "me")
+		p.take()
+		p.subscribe(4, "me")
+		p.expect("FatalError; closed")
+	})
+}
+
+func TestIdentityLimitsSpanConnections(t *testing.T) {
+	limits := server.Limits{IdentitySubscriptions: 1, IdentityPendingCalls: 1, IdentityCallRate: 2}
+	bubble(t, server.Options{Limits: limits}, func(_ *testing.T, s *site) {
+		first, second, bob := s.dial(stock), s.dial(stock), s.dial(stock)
+		for i, p := range []*peer{first, second, bob} {
+			p.send(setAuth([]string{"ann", "ann 1h", "bob"}[i]))
+			p.subscribe(1, "texts")
+			p.send(call("Action", "a", "act", "{}"))
+			p.take()
+		}
+		second.saw("Limits.IdentitySubscriptions")
+		second.saw("Limits.IdentityPendingCalls")
+		bob.neverSaw("Limits")
+		_ = first.conn.Close()
+		second.send(call("Mutation", "b", "who", "{}"))
+		second.expect("b OVERLOADED")
+		second.saw("Limits.IdentityCallRate")
+		time.Sleep(30 * time.Second)
+		second.expect("step 1=[]")
+		second.send(call("Mutation", "c", "who", "{}"))
+		second.expect(`c "ann"; step`)
+	})
+}
+
+func TestCallRate(t *testing.T) {
+	bubble(t, server.Options{Limits: server.Limits{CallRate: 1}}, func(_ *testing.T, s *site) {
+		p := s.dial(extended)
+		p.send(stamped("add", 0), stamped("add", 1), call("Mutation", "a", "who", "{}"))
+		p.responses(`0 "0"; 1 later; a OVERLOADED`)
+		p.saw("Limits.CallRate")
+		time.Sleep(time.Second)
+		p.send(stamped("add", 1))
+		p.responses(`1 "1"`)
+	})
+}
+
+func TestClientWithTooMuchPendingIsNotRead(t *testing.T) {
+	for _, limits := range []server.Limits{{PendingCalls: 2}, {MessageBytes: 150}} {
+		bubble(t, server.Options{Limits: limits}, func(t *testing.T, s *site) {
+			p, sent := s.dial(extended), make(chan error, 1)
+			p.send(stamped("gated", 0), stamped("add", 1))
+			go func() { sent <- p.conn.Write([]byte(stamped("add", 2))) }()
+			if p.expect(""); len(sent) > 0 {
+				t.Fatal("a third message was read")
+			}
+			s.gate <- struct{}{}
+			p.responses(`0 "0"; 1 "1"; 2 "2"`)
+		})
+	}
+}
+
+func TestSlowReaderGetsOneMergedStepAndEveryResponse(t *testing.T) {
+	bubble(t, server.Options{}, func(t *testing.T, s *site) {
+		p := s.stalled(stock)
+		p.subscribe(1, "list")
+		synctest.Wait()
+		p.send(stamped("add", 0), stamped("add", 1))
+		for range 100 {
+			s.write("", "a")
+		}
+		time.Sleep(2 * time.Minute)
+		p.read().expect(`step 1=[]; 0 "0"; 1 "1"; step 1=102 rows`)
+	})
+}
+
+func TestBacklogClosesStalledReadersAndNobodyElse(t *testing.T) {
+	bubble(t, server.Options{Limits: server.Limits{BacklogBytes: 256 << 10}}, func(t *testing.T, s *site) {
+		s.write("", strings.Repeat("x", 100<<10))
+		var stalled []*peer
+		for i := range 10 {
+			p := s.stalled(extended)
+			if stalled = append(stalled, p); i%2 == 0 {
+				p.subscribe(1, "list")
+			} else {
+				p.send(call("Mutation", "a", "big", "100000"))
+			}
+		}
+		healthy := s.dial(extended)
+		healthy.subscribe(1, "list")
+		time.Sleep(10 * time.Second)
+		healthy.expect("step 1=1 rows")
+		open := 0
+		for _, p := range stalled {
+			if p.read().take() != "closed" {
+				open++
+			}
+		}
+		if open < 1 || open > 2 {
+			t.Fatalf("%d stalled readers were kept, and there is room for 2", open)
+		}
+	})
+}
+
+// foreign hides that a connection is in process.
+type foreign struct{ server.Conn }
+
+func TestHeartbeatClosesAConnectionThatTakesNoPing(t *testing.T) {
+	bubble(t, server.Options{}, func(t *testing.T, s *site) {
+		connect := func() *peer {
+			near, far := server.Loopback()
+			go func() { _ = s.Serve(foreign{far}) }()
+			p := &peer{t: t, conn: near, in: make(chan string, 16)}
+			p.send(extended)
+			return p
+		}
+		alive, dead := connect().read(), connect()
+		time.Sleep(91 * time.Second)
+		if alive.expect(""); strings.Count(alive.raw, "Ping") != 3 {
+			t.Fatal(alive.raw)
+		}
+		dead.read().expect("closed")
+	})
+}
