@@ -48,7 +48,7 @@ func (w web) do(method, path, body string, headers ...string) answer {
 			request.Host = headers[i+1]
 		}
 	}
-	response, err := w.http.Client().Do(request) //nolint:bodyclose // by the cleanup
+	response, err := w.http.Client().Do(request)
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -183,8 +183,12 @@ func exchange(t *testing.T, conn net.Conn, message string, op ws.OpCode, text st
 			t.Fatal(err)
 		}
 	}
-	if frame, err := ws.ReadFrame(conn); err != nil || frame.Header.OpCode != op || !strings.Contains(string(frame.Payload), text) {
-		t.Fatalf("got %v %.200q, %v; want %v with %q", frame.Header.OpCode, frame.Payload, err, op, text)
+	header, err := ws.ReadHeader(conn)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if payload, err := io.ReadAll(io.LimitReader(conn, header.Length)); err != nil || header.OpCode != op || !strings.Contains(string(payload), text) {
+		t.Fatalf("got %v %.200q, %v; want %v with %.200q", header.OpCode, payload, err, op, text)
 	}
 }
 
@@ -210,7 +214,7 @@ func TestWebSocketIsClosedAfterTwoUnansweredPings(t *testing.T) {
 	w.Beat()
 	exchange(t, conn, "", ws.OpPing, "")
 	w.Beat()
-	if frame, err := ws.ReadFrame(conn); err == nil {
+	if frame, err := ws.ReadHeader(conn); err == nil {
 		t.Fatalf("got %+v", frame)
 	}
 }

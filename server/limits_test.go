@@ -78,7 +78,7 @@ func TestClientWithTooMuchPendingIsNotRead(t *testing.T) {
 }
 
 func TestSlowReaderGetsOneMergedStepAndEveryResponse(t *testing.T) {
-	bubble(t, server.Options{}, func(t *testing.T, s *site) {
+	bubble(t, server.Options{}, func(_ *testing.T, s *site) {
 		p := s.stalled(stock)
 		p.subscribe(1, "list")
 		synctest.Wait()

@@ -114,7 +114,7 @@ func TestMalformedMessageCostsItsOwnConnection(t *testing.T) {
 }
 
 func TestMutationAppliesOnceAcrossARefreshedToken(t *testing.T) {
-	bubble(t, server.Options{}, func(t *testing.T, s *site) {
+	bubble(t, server.Options{}, func(_ *testing.T, s *site) {
 		p := s.dial(extended)
 		p.send(setAuth("ann 1h"), stamped("gated", 0))
 		p.expect("signed in ann")

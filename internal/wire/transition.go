@@ -143,7 +143,7 @@ func (t *Transition) open(modificationType string, queryID int64) []byte {
 	return appendInt(appendType(append(t.others, ','), modificationType), "queryId", queryID)
 }
 
-func (t *Transition) close(dst []byte) { t.others = append(dst, '}') }
+func (t *Transition) close(dst []byte) { t.others = append(dst, '}') } //nolint:gocritic // dst grew from others
 
 func (t *Transition) closeResult(dst []byte, pin string, withPin bool) {
 	if withPin {
