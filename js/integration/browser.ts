@@ -37,3 +37,12 @@ export function startBrowser(): () => Promise<Page> {
 /** Waits until the elements have exactly these texts, in this order. */
 export const shows = (locator: Locator, ...texts: string[]): Promise<void> =>
   expect.poll(() => locator.allTextContents(), { timeout: PATIENCE_MS }).toEqual(texts);
+
+/** Makes each WebSocket's handshake fail, as some proxies do. */
+export async function blockWebSockets(page: Page): Promise<void> {
+  await page.addInitScript(() => {
+    globalThis.WebSocket = new Proxy(WebSocket, {
+      construct: (Socket, [url]) => new Socket(new URL("/api/blocked", url)),
+    });
+  });
+}

@@ -1,6 +1,6 @@
 import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
-import { shows, startBrowser } from "./browser.js";
+import { blockWebSockets, shows, startBrowser } from "./browser.js";
 import { Program } from "./program.js";
 
 const demo = new Program("./cmd/eddy", "demo");
@@ -30,6 +30,14 @@ async function seeEachOther(one: Page, other: Page) {
 
 test("two tabs see each other's writes", async () => {
   await seeEachOther(await newPage(), await newPage());
+});
+
+test("a tab with no WebSocket falls back to server-sent events", async () => {
+  const page = await newPage();
+  await blockWebSockets(page);
+  const stream = page.waitForResponse("**/api/sync");
+  await seeEachOther(page, await newPage());
+  expect((await stream).headers()["content-type"]).toContain("text/event-stream");
 });
 
 test("a refused note says why", async () => {

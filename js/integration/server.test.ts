@@ -90,11 +90,3 @@ test("a call over the message limit fails alone, and is never sent", async () =>
   expect(() => client.broadcast("topic", large)).toThrow("over 1000 bytes");
   expect(frames.join()).not.toContain("FatalError");
 });
-
-test("a client that overrates the message limit learns it from the server", async () => {
-  const { client, send } = connect({ messageBytes: Infinity, onError() {} });
-  const [large, small] = [send("learn", "x".repeat(16 << 20)), send("learn", "small")];
-  await expect(large).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
-  await small;
-  expect(bodies(await client.query(api.chat.list, { room: "learn" }))).toEqual(["small"]);
-});

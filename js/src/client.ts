@@ -26,7 +26,7 @@ export interface ClientOptions {
   transports?: Transport[];
   /** How long a subscription outlives its last listener. Default: 10 s. */
   keepWarmMs?: number;
-  /** The server's `MessageBytes`. A larger call is not sent, and fails with LIMIT_EXCEEDED. Default: 16 MiB. */
+  /** The server's `Limits.MessageBytes`. A larger call is not sent, and fails with LIMIT_EXCEEDED. Default: 16 MiB. */
   messageBytes?: number;
   /** Hears the errors that have no caller to go to. Default: `console.error`. */
   onError?: Report;

@@ -39,6 +39,7 @@ export class Driver {
     const clientId = formatId(0, crypto.getRandomValues(new Uint8Array(16)));
     this.session = new Session(auth?.subject ?? null, clientId, options.limit, {
       broadcast: options.broadcast,
+      error: options.error,
       answered: (write) => options.storage?.removeWrite(write).catch(options.error),
       paused: (attempt) => {
         clearTimeout(this.#resumeTimer);

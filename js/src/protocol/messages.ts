@@ -95,5 +95,6 @@ export type ServerMessage =
   | { type: "AuthAck"; subject: string | null }
   | ({ type: "AuthError" } & Failure)
   | { type: "Broadcast"; topic: string; event: Json; sender?: string | null }
+  | ({ type: "BroadcastError"; topic: string } & Failure)
   | { type: "FatalError"; message: string }
   | { type: "Ping" };

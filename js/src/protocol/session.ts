@@ -9,6 +9,8 @@ export interface SessionEvents extends WriteEvents {
   /** The connection is not this session's user's, and must be closed. */
   refused(error: EddyError): void;
   broadcast(topic: string, event: unknown, sender: string | null): void;
+  /** A failure that has no caller. */
+  error(error: EddyError): void;
 }
 
 /**
@@ -144,6 +146,9 @@ export class Session {
         break;
       case "Broadcast":
         this.#events.broadcast(message.topic, decode(message.event), message.sender ?? null);
+        break;
+      case "BroadcastError":
+        this.#events.error(errorOf(message));
         break;
       case "FatalError":
         this.#limit.learn(message.message);

@@ -1,0 +1,63 @@
+// Command app is the server that network.test.ts drives. It believes any token.
+package main
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/cli"
+	"github.com/eddy/eddy/server"
+)
+
+type entry struct {
+	eddy.Doc[entry]
+	Owner string `json:"owner"`
+	Body  string `json:"body"`
+}
+
+type values struct {
+	Big   eddy.BigInt        `json:"big"`
+	Bytes []byte             `json:"bytes"`
+	Named map[string]float64 `json:"named"`
+}
+
+func main() {
+	app := eddy.New()
+	app.RequireSignIn()
+	entries := eddy.NewTable[entry](app, "entries")
+	byOwner := entries.Index("by_owner", "owner")
+
+	eddy.Query(app, "mine", func(q *eddy.Reader, _ eddy.None) (eddy.List[entry], error) {
+		return byOwner.Eq(q.Identity().Subject).List(), nil
+	})
+	add := eddy.Mutation(app, "add", func(tx *eddy.Writer, body string) (eddy.ID[entry], error) {
+		if body == "" {
+			return "", &eddy.Error{Code: "EMPTY", Message: "say something", Data: map[string]int{"least": 1}}
+		}
+		return entries.Insert(tx, entry{Owner: tx.Identity().Subject, Body: body})
+	})
+	eddy.Action(app, "shout", func(a *eddy.Actor, body string) (eddy.ID[entry], error) {
+		return add.Call(a.Context(), a.DB(), strings.ToUpper(body))
+	})
+	eddy.Action(app, "echo", func(_ *eddy.Actor, v values) (values, error) { return v, nil }, eddy.Public)
+
+	cli.Main(app, cli.Config{Server: server.Options{
+		Authenticate: authenticate,
+		MaySend:      func(who eddy.Identity, _ string) bool { return who.SignedIn() },
+		MayHear:      func(_ eddy.Identity, topic string) bool { return topic != "private" },
+		Limits:       server.Limits{MessageBytes: 16 << 10},
+	}})
+}
+
+// authenticate takes a subject, a slash, and for how many milliseconds the token lasts.
+func authenticate(_ context.Context, token string) (eddy.Identity, time.Time, error) {
+	subject, life, _ := strings.Cut(token, "/")
+	ms, err := strconv.Atoi(life)
+	if err != nil {
+		return eddy.Identity{}, time.Time{}, eddy.Errorf("MALFORMED", "not a token")
+	}
+	return eddy.Identity{Subject: subject}, time.Now().Add(time.Duration(ms) * time.Millisecond), nil
+}
