@@ -1,0 +1,117 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/eddy/eddy"
+)
+
+type boardDetail struct {
+	ID      eddy.ID[board] `json:"_id"`
+	Name    string         `json:"name"`
+	Owner   eddy.ID[user]  `json:"owner"`
+	Members []user         `json:"members"`
+	Labels  []labelChip    `json:"labels"`
+}
+
+type boardLink struct {
+	ID   eddy.ID[board] `json:"_id"`
+	Name string         `json:"name"`
+}
+
+// membership is how a user finds their boards, with no scan of everyone's.
+type membership struct {
+	ID     eddy.ID[user] `json:"_id"`
+	Boards []boardLink   `json:"boards"`
+}
+
+var startingLabels = []label{
+	{Name: "design", Color: "#7c3aed"},
+	{Name: "frontend", Color: "#2563eb"},
+	{Name: "backend", Color: "#0d8278"},
+	{Name: "bug", Color: "#d92d43"},
+}
+
+func (s *schema) declareBoards(app *eddy.App) {
+	mine := eddy.NewShape[membership](s.users, eddy.With("boards", eddy.Through(
+		eddy.ToMany(s.users, s.members, eddy.Join{To: "user"}), eddy.ToOne(s.members, s.boards, eddy.Join{From: "board"}))))
+	detail := eddy.NewShape[boardDetail](s.boards,
+		eddy.With("members", eddy.Through(
+			eddy.ToMany(s.boards, s.members, eddy.Join{To: "board"}), eddy.ToOne(s.members, s.users, eddy.Join{From: "user"}))),
+		eddy.With("labels", eddy.ToMany(s.boards, s.labels, eddy.Join{To: "board"})))
+
+	eddy.Query(app, "boards:mine", func(q *eddy.Reader, _ eddy.None) (eddy.One[membership], error) {
+		return mine.ByID(me(q)), nil
+	})
+	eddy.Query(app, "boards:get", func(_ *eddy.Reader, a onBoard) (eddy.One[boardDetail], error) {
+		return detail.ByID(a.Board), nil
+	})
+	eddy.Mutation(app, "boards:create", func(tx *eddy.Writer, a struct {
+		Name string `json:"name"`
+	}) (eddy.ID[board], error) {
+		id, _, err := s.createBoard(tx, a.Name, me(tx))
+		return id, err
+	})
+	eddy.Mutation(app, "members:add", s.addMember)
+	eddy.Mutation(app, "members:remove", s.removeMember)
+}
+
+// createBoard also returns the ids of the board's labels, by name.
+func (s *schema) createBoard(tx *eddy.Writer, name string, owner eddy.ID[user]) (eddy.ID[board], map[string]eddy.ID[label], error) {
+	id, err := s.boards.Insert(tx, board{Name: name, Owner: owner})
+	if err != nil {
+		return "", nil, err
+	}
+	if _, err := s.members.Insert(tx, member{onBoard: onBoard{id}, User: owner}); err != nil {
+		return "", nil, err
+	}
+	labels := map[string]eddy.ID[label]{}
+	for _, l := range startingLabels {
+		l.Board = id
+		if labels[l.Name], err = s.labels.Insert(tx, l); err != nil {
+			return "", nil, err
+		}
+	}
+	_, err = s.events.Insert(tx, event{onBoard: onBoard{id}, User: owner, Text: "created the board"})
+	return id, labels, err
+}
+
+func (s *schema) addMember(tx *eddy.Writer, a struct {
+	onBoard
+	Name string `json:"name"`
+}) (none eddy.None, err error) {
+	u, err := s.usersByName.Eq(normalName(a.Name)).First(tx)
+	if errors.Is(err, eddy.ErrNotFound) {
+		return none, eddy.Errorf("NO_SUCH_USER", "nobody has the username %.24q", a.Name)
+	} else if err != nil {
+		return none, err
+	}
+	_, err = s.members.Insert(tx, member{onBoard: a.onBoard, User: u.ID})
+	if errors.Is(err, eddy.ErrNotUnique) {
+		return none, nil
+	} else if err != nil {
+		return none, err
+	}
+	return none, s.log(tx, a.onBoard, "added %s to the board", u.Name)
+}
+
+func (s *schema) removeMember(tx *eddy.Writer, a struct {
+	onBoard
+	User eddy.ID[user] `json:"user"`
+}) (none eddy.None, err error) {
+	if a.User == me(tx) {
+		return none, eddy.Errorf("FORBIDDEN", "you cannot remove yourself")
+	}
+	m, err := s.membersByUser.Eq(a.User).Eq(a.Board).First(tx)
+	if err != nil {
+		return none, err
+	}
+	if err := s.members.Delete(tx, m.ID); err != nil {
+		return none, err
+	}
+	u, err := s.users.Get(tx, a.User)
+	if err != nil {
+		return none, err
+	}
+	return none, s.log(tx, a.onBoard, "removed %s from the board", u.Name)
+}
