@@ -1,0 +1,144 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/zeebo/xxh3"
+
+	"github.com/eddy/eddy/internal/value"
+)
+
+// Stored returns the row as it is on disk, with the members that today's type does not name.
+func (r Row) Stored() value.JSON { return cmp.Or(r.stored, r.JSON) }
+
+// Check verifies that each row of t fits its type, that each index holds exactly
+// the rows' entries, and that unique indexes are so. It calls sound for each row
+// that fits, and problem for each fault. An error means that it could not finish.
+func (s *Snapshot) Check(ctx context.Context, t *Table, sound func(Row) error, problem func(string)) error {
+	// Sums of hashes compare an index with the rows in two plain scans. Only an
+	// index that differs is worth a lookup for each entry.
+	sums := make([]uint64, len(t.Indexes))
+	err := s.checkedRows(ctx, t, problem, func(row Row, keys []string) error {
+		for slot, index := range t.Indexes {
+			sums[slot] += hashEntry(keys[slot], wantedEntry(index, row, keys))
+		}
+		return sound(row)
+	})
+	for _, index := range t.Indexes[1:] {
+		if err == nil {
+			err = s.checkIndex(ctx, index, sums[index.Slot], problem)
+		}
+	}
+	return err
+}
+
+// wantedEntry returns a row's entry without its fingerprint, which depends on
+// when the entry was written.
+func wantedEntry(index *Index, row Row, keys []string) string {
+	return string(entry(index, index.Table.appendRow(nil, row), keys[0])[fingerprintSize:])
+}
+
+func withoutFingerprint(encoded string) string { return encoded[min(fingerprintSize, len(encoded)):] }
+
+func hashEntry(key, entry string) uint64 { return xxh3.HashStringSeed(entry, xxh3.HashString(key)) }
+
+// checkedRows trusts nothing about what is stored.
+func (s *Snapshot) checkedRows(ctx context.Context, t *Table, problem func(string), each func(row Row, keys []string) error) error {
+	return s.entries(ctx, t.ByID(), func(key, encoded string) error {
+		stored, ok := value.Parse([]byte(withoutFingerprint(encoded)))
+		if !ok {
+			problem(fmt.Sprintf("table %q: the row under the key %q is not JSON", t.Name, key))
+			return nil
+		}
+		shown, err := t.Type.Conform(stored, value.Decoder{})
+		if err != nil {
+			problem(fmt.Sprintf("table %q, row %s: %v", t.Name, Row{JSON: stored}.ID(), err))
+			return nil
+		}
+		row, keys := Row{JSON: shown, stored: stored}, t.keys(shown)
+		if keys[0] != key {
+			problem(fmt.Sprintf("table %q, row %s: it is stored under the key %q", t.Name, row.ID(), key))
+			return nil
+		}
+		return each(row, keys)
+	})
+}
+
+func (s *Snapshot) checkIndex(ctx context.Context, index *Index, want uint64, problem func(string)) error {
+	var sum uint64
+	err := s.entries(ctx, index, func(key, encoded string) error {
+		sum += hashEntry(key, withoutFingerprint(encoded))
+		return nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case sum != want:
+		return s.explainIndex(ctx, index, problem)
+	case !index.Unique:
+		return nil
+	}
+	var lastKey, lastID string
+	rows := State{Snapshot: s}.Scan(index, Under(index.Prefix), false)
+	for ctx.Err() == nil && rows.Next() {
+		key, ok := index.UniqueKey(rows.Row.JSON)
+		if ok && key == lastKey {
+			problem(fmt.Sprintf("unique index %v: rows %s and %s have the same %v", index, lastID, rows.Row.ID(), index.Columns))
+		}
+		lastKey, lastID = key, rows.Row.ID()
+	}
+	return errors.Join(context.Cause(ctx), rows.Close())
+}
+
+// explainIndex names the entries in which an index differs from its table.
+func (s *Snapshot) explainIndex(ctx context.Context, index *Index, problem func(string)) error {
+	t := index.Table
+	err := s.checkedRows(ctx, t, func(string) {}, func(row Row, keys []string) error {
+		switch encoded, err := get(s.pebble, []byte(keys[index.Slot])); {
+		case err != nil:
+			return err
+		case encoded == "":
+			problem(fmt.Sprintf("index %v: row %s has no entry", index, row.ID()))
+		case withoutFingerprint(encoded) != wantedEntry(index, row, keys):
+			problem(fmt.Sprintf("index %v: the entry of row %s differs from the row", index, row.ID()))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.entries(ctx, index, func(key, encoded string) error {
+		text := withoutFingerprint(encoded)
+		rowKey, pointer := strings.CutPrefix(text, "\x00")
+		if copied, ok := value.Parse([]byte(text)); ok && !pointer {
+			rowKey = t.RowKey(Row{JSON: copied}.ID())
+		}
+		encoded, err := get(s.pebble, []byte(rowKey))
+		stored, _ := value.Parse([]byte(withoutFingerprint(encoded)))
+		if shown, unfit := t.Type.Conform(stored, value.Decoder{}); err == nil && (unfit != nil || t.keys(shown)[index.Slot] != key) {
+			problem(fmt.Sprintf("index %v: the entry under the key %q belongs to no row", index, key))
+		}
+		return err
+	})
+}
+
+// entries walks an index without decoding it.
+func (s *Snapshot) entries(ctx context.Context, index *Index, each func(key, encoded string) error) error {
+	all := Under(index.Prefix)
+	it, err := s.pebble.NewIter(&pebble.IterOptions{LowerBound: []byte(all.Start), UpperBound: []byte(all.End)})
+	if err != nil {
+		return err
+	}
+	for it.First(); it.Valid() && err == nil; it.Next() {
+		var v []byte
+		if v, err = it.ValueAndErr(); err == nil {
+			err = errors.Join(each(string(it.Key()), string(v)), context.Cause(ctx))
+		}
+	}
+	return errors.Join(err, it.Close())
+}

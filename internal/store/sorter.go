@@ -1,0 +1,126 @@
+package store
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"container/heap"
+	"encoding/binary"
+	"errors"
+	"os"
+	"slices"
+)
+
+// runBytes is how much a sorter holds in memory. A merge needs 64 KiB more for
+// each run, so a thousandth of all that is sorted.
+const runBytes = 64 << 20
+
+// sorter orders any number of records by key, and then by value: it writes
+// sorted runs to disk, and merges them.
+type sorter struct {
+	scratch *scratch
+	limit   int
+	text    []byte
+	held    []heldRecord
+	runs    []string
+}
+
+// heldRecord is text[start:end], of which the value is the part from split.
+type heldRecord struct {
+	// head is the start of the key, which settles most comparisons in the cache.
+	head              [2]uint64
+	start, split, end uint32
+}
+
+func (s *sorter) add(key string, kind byte, v []byte) error {
+	if len(s.text)+len(key)+1+len(v) > s.limit {
+		if err := s.spill(); err != nil {
+			return err
+		}
+	}
+	if s.text == nil {
+		s.text = make([]byte, 0, s.limit) // pages that are never touched cost nothing
+	}
+	var head [16]byte
+	copy(head[:], key)
+	start := len(s.text)
+	s.text = append(append(append(s.text, key...), kind), v...)
+	s.held = append(s.held, heldRecord{
+		[2]uint64{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:])},
+		uint32(start), uint32(start + len(key)), uint32(len(s.text)),
+	})
+	return nil
+}
+
+func (s *sorter) spill() error {
+	slices.SortFunc(s.held, func(a, b heldRecord) int {
+		if order := cmp.Or(cmp.Compare(a.head[0], b.head[0]), cmp.Compare(a.head[1], b.head[1])); order != 0 {
+			return order
+		}
+		return compareRecords(s.text[a.start:a.split], s.text[a.split:a.end], s.text[b.start:b.split], s.text[b.split:b.end])
+	})
+	file, err := os.Create(s.scratch.newPath())
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriterSize(file, 256<<10)
+	for _, r := range s.held {
+		_ = writeRecord(w, s.text[r.start:r.split], s.text[r.split:r.end])
+	}
+	s.text, s.held, s.runs = s.text[:0], s.held[:0], append(s.runs, file.Name())
+	return errors.Join(endRecords(w), file.Close())
+}
+
+func compareRecords(aKey, aValue, bKey, bValue []byte) int {
+	if order := bytes.Compare(aKey, bKey); order != 0 {
+		return order
+	}
+	return bytes.Compare(aValue, bValue)
+}
+
+// merge calls each for every record, in order. The slices are valid only meanwhile.
+func (s *sorter) merge(each func(key []byte, kind byte, v []byte) error) error {
+	if err := s.spill(); err != nil {
+		return err
+	}
+	s.text, s.held = nil, nil
+	var runs runHeap
+	for _, path := range s.runs {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if run := newRecordReader(file); run.next() {
+			heap.Push(&runs, run)
+		} else if run.err != nil {
+			return run.err
+		}
+	}
+	for len(runs) > 0 {
+		run := runs[0]
+		if err := each(run.key, run.value[0], run.value[1:]); err != nil {
+			return err
+		}
+		if run.next() {
+			heap.Fix(&runs, 0)
+		} else if heap.Pop(&runs); run.err != nil {
+			return run.err
+		}
+	}
+	return nil
+}
+
+// runHeap has the run with the least record first.
+type runHeap []*recordReader
+
+func (h runHeap) Len() int      { return len(h) }
+func (h runHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h runHeap) Less(i, j int) bool {
+	return compareRecords(h[i].key, h[i].value, h[j].key, h[j].value) < 0
+}
+func (h *runHeap) Push(run any) { *h = append(*h, run.(*recordReader)) }
+func (h *runHeap) Pop() any {
+	*h = (*h)[:len(*h)-1]
+	return nil
+}
