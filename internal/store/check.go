@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,13 +12,10 @@ import (
 	"github.com/eddy/eddy/internal/value"
 )
 
-// Stored returns the row as it is on disk, with the members that today's type does not name.
-func (r Row) Stored() value.JSON { return cmp.Or(r.stored, r.JSON) }
-
 // Check verifies that each row of t fits its type, that each index holds exactly
 // the rows' entries, and that unique indexes are so. It calls sound for each row
 // that fits, and problem for each fault. An error means that it could not finish.
-func (s *Snapshot) Check(ctx context.Context, t *Table, sound func(Row) error, problem func(string)) error {
+func (s *Snapshot) Check(ctx context.Context, t *Table, sound func(Row), problem func(string)) error {
 	// Sums of hashes compare an index with the rows in two plain scans. Only an
 	// index that differs is worth a lookup for each entry.
 	sums := make([]uint64, len(t.Indexes))
@@ -27,7 +23,8 @@ func (s *Snapshot) Check(ctx context.Context, t *Table, sound func(Row) error, p
 		for slot, index := range t.Indexes {
 			sums[slot] += hashEntry(keys[slot], wantedEntry(index, row, keys))
 		}
-		return sound(row)
+		sound(row)
+		return nil
 	})
 	for _, index := range t.Indexes[1:] {
 		if err == nil {
@@ -141,4 +138,15 @@ func (s *Snapshot) entries(ctx context.Context, index *Index, each func(key, enc
 		}
 	}
 	return errors.Join(err, it.Close())
+}
+
+// Holds reports whether any key begins with prefix.
+func (s *Snapshot) Holds(prefix string) (bool, error) {
+	under := Under(prefix)
+	it, err := s.pebble.NewIter(&pebble.IterOptions{LowerBound: []byte(under.Start), UpperBound: []byte(under.End)})
+	if err != nil {
+		return false, err
+	}
+	found := it.First()
+	return found, it.Close()
 }

@@ -57,14 +57,31 @@ func (s *Store) NewLoad(dir string) *Load {
 // Close removes the load's files.
 func (l *Load) Close() { l.sorter.scratch.remove() }
 
-// Add adds a row, which today's type shows as shown. Its id must be fresh, or claimed.
-func (l *Load) Add(t *Table, shown, stored value.JSON) error {
-	row := Row{JSON: shown}
-	if stored != shown {
-		row.stored = stored
+// NewRow passes text from outside through today's type, and keeps the members
+// that the type does not name.
+func (t *Table) NewRow(text value.JSON, d value.Decoder) (Row, error) {
+	shown, err := t.Type.Conform(text, d)
+	if err != nil || shown == text {
+		return Row{JSON: shown}, err
 	}
+	if kept := t.Type.Carry(text, shown, shown); kept != shown {
+		return Row{shown, kept}, nil
+	}
+	return Row{JSON: shown}, nil
+}
+
+// Whole returns a row of t with the stored members that today's type does not name.
+func (r Row) Whole(t *Table) value.JSON {
+	if r.stored == "" {
+		return r.JSON
+	}
+	return t.Type.Carry(r.stored, r.JSON, r.JSON)
+}
+
+// Add adds a row. Its id must be fresh, or claimed.
+func (l *Load) Add(t *Table, row Row) error {
 	l.rowText = t.appendRow(l.rowText[:0], row)
-	keys := t.keys(shown)
+	keys := t.keys(row.JSON)
 	for slot, index := range t.Indexes {
 		if err := l.add(keys[slot], recordEntry, entry(index, l.rowText, keys[0])); err != nil {
 			return err

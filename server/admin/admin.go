@@ -45,6 +45,7 @@ func New(db *eddy.DB, opts Options) (*Handler, error) {
 	if h.token, err = h.chooseToken(opts.Token); err != nil {
 		return nil, err
 	}
+	h.Handle("GET", "backup", http.HandlerFunc(h.serveBackup))
 	return h, nil
 }
 

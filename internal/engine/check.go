@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// maxProblems bounds those that are spelled out for one table.
+const maxProblems = 20
+
+// TableCheck is what Check found in one table.
+type TableCheck struct {
+	Table   string `json:"table"`
+	Rows    int    `json:"rows"`
+	Indexes int    `json:"indexes"`
+	// Problems counts them all, and Details describes the first.
+	Problems int      `json:"problems"`
+	Details  []string `json:"details"`
+}
+
+// Check verifies every table: its rows against its type, validators and relation
+// rules, and its indexes against its rows.
+func (o *Offline) Check(ctx context.Context, progress Progress) ([]TableCheck, error) {
+	checks := make([]TableCheck, len(o.tables))
+	for i, stored := range o.tables {
+		check, task := &checks[i], "Checking "+stored.Name
+		*check = TableCheck{Table: stored.Name, Indexes: len(stored.Indexes), Details: []string{}}
+		problem := func(detail string) {
+			if check.Problems++; check.Problems <= maxProblems {
+				check.Details = append(check.Details, detail)
+			}
+		}
+		t := o.engine.tables[stored.Name] // nil for the system's
+		err := o.snapshot.Check(ctx, stored, func(row store.Row) {
+			check.Rows++
+			if progress(task, check.Rows); t == nil {
+				return
+			}
+			if err := o.checkRules(t, row.JSON); err != nil {
+				problem(fmt.Sprintf("table %q, row %s: %v", t.Name, row.ID(), err))
+			}
+		}, problem)
+		if err != nil {
+			return nil, fmt.Errorf("checking table %q: %w", stored.Name, err)
+		}
+	}
+	return checks, nil
+}
+
+func (o *Offline) checkRules(t *table, row value.JSON) error {
+	for _, ref := range t.references {
+		prefix, needed := ref.target(row)
+		if !needed {
+			continue
+		}
+		if found, err := o.snapshot.Holds(prefix); err != nil {
+			return err
+		} else if !found {
+			return ref.leadsNowhere()
+		}
+	}
+	return t.validate(row)
+}
+
+// target returns the start of the keys that row's targets have, and whether it
+// must have one. No key begins with that of a null.
+func (r *reference) target(row value.JSON) (prefix string, needed bool) {
+	prefix, set := r.toTarget.Prefix(row)
+	if !set {
+		prefix = r.toTarget.Plan.Index.Prefix + value.KeyEnd
+	}
+	return prefix, set || r.Required
+}
+
+func (r *reference) leadsNowhere() error {
+	return &value.FieldError{Field: r.From, Err: fmt.Errorf("it must lead to a row of table %q, and there is none", r.Target)}
+}

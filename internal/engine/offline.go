@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// Offline is a database that is open for its rows alone: no function, job or
+// migration runs on it. It is for one goroutine.
+type Offline struct {
+	engine   *Engine
+	snapshot *store.Snapshot
+	// tables are the application's and the system's.
+	tables []*store.Table
+}
+
+// OpenOffline opens the database in opts.Dir, on the real file system.
+func OpenOffline(app *App, opts Options) (*Offline, error) {
+	if err := app.Err(); err != nil {
+		return nil, err
+	}
+	e := &Engine{Options: opts, app: app}
+	defs, bindSystem := e.system.declare()
+	for _, t := range app.Tables {
+		defs = append(defs, t.TableDef)
+	}
+	data, first, err := store.Open(store.Options{
+		Dir: opts.Dir, Tables: defs, Logger: opts.Logger,
+		Check: func(stored func(string) *store.Table) error {
+			bindSystem(stored)
+			return e.bind(app, stored)
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	e.store = data
+	o := &Offline{engine: e, snapshot: first}
+	for _, def := range defs {
+		o.tables = append(o.tables, data.Table(def.Name))
+	}
+	return o, nil
+}
+
+// Close closes the folder.
+func (o *Offline) Close() error {
+	o.snapshot.Release()
+	return o.engine.store.Close(context.Background())
+}
+
+// Progress is told, often, what is being done and how many rows that has covered.
+type Progress func(task string, rows int)
+
+// FinishIndexes builds the indexes that are not whole yet. An import and a check need them all.
+func (o *Offline) FinishIndexes(ctx context.Context, progress Progress) error {
+	for _, index := range o.snapshot.Unbuilt() {
+		task := "Building the index " + index.String()
+		if err := o.engine.store.Build(ctx, index, func(rows int) { progress(task, rows) }); err != nil {
+			return err
+		}
+	}
+	built, err := o.engine.store.Apply(nil, o.snapshot.TS)
+	if err == nil {
+		o.snapshot.Release()
+		o.snapshot = built
+	}
+	return err
+}
+
+// Portable returns the names of the tables that make up a whole export. The
+// record of migrations is one, or imported rows would be migrated a second time.
+func (o *Offline) Portable() (names []string) {
+	for _, t := range o.engine.app.Tables {
+		names = append(names, t.Name)
+	}
+	if len(o.engine.app.Migrations) > 0 {
+		names = append(names, o.engine.system.migrations.Name)
+	}
+	return names
+}
+
+func (o *Offline) portable(name string) (*table, error) {
+	if migrations := &o.engine.system.migrations; name == migrations.Name {
+		return &table{Table: migrations.Table, def: &Table{TableDef: migrations.def}}, nil
+	}
+	if t := o.engine.tables[name]; t != nil {
+		return t, nil
+	}
+	return nil, fmt.Errorf("there is no table %q; the tables are %q", name, o.Portable())
+}
+
+// RowType returns the type of a table that can be exported and imported.
+func (o *Offline) RowType(name string) (*value.Type, error) {
+	t, err := o.portable(name)
+	if err != nil {
+		return nil, err
+	}
+	return t.Type, nil
+}
+
+// Export writes a table as JSON Lines, oldest first, with the members that
+// today's type does not name. It returns the number of rows.
+func (o *Offline) Export(ctx context.Context, name string, w io.Writer, progress Progress) (n int, err error) {
+	t, err := o.portable(name)
+	if err != nil {
+		return 0, err
+	}
+	out, task := bufio.NewWriterSize(w, 256<<10), "Exporting "+name
+	rows := store.State{Snapshot: o.snapshot}.Scan(t.ByCreation(), store.Under(t.ByCreation().Prefix), false)
+	for err == nil && rows.Next() {
+		_, _ = out.WriteString(string(rows.Row.Whole(t.Table))) // out keeps its error
+		err = errors.Join(out.WriteByte('\n'), context.Cause(ctx))
+		n++
+		progress(task, n)
+	}
+	if err := errors.Join(err, rows.Close()); err != nil {
+		return 0, err
+	}
+	return n, out.Flush()
+}
