@@ -196,6 +196,9 @@ func (t *table) checkID(id string) error {
 	return nil
 }
 
+// CheckID implements query.Schema.
+func (c *Call) CheckID(rowType reflect.Type, id string) error { return c.engine.checkID(rowType, id) }
+
 // checkID is the value.IDCheck of arguments and rows. Tables may share a row type.
 func (e *Engine) checkID(rowType reflect.Type, id string) error {
 	number, ok := value.TableOf(id)

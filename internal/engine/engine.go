@@ -184,6 +184,8 @@ type unrestricted struct{ *Engine }
 
 func (unrestricted) Restriction(*store.Table) (*query.Filter, error) { return nil, nil }
 
+func (u unrestricted) CheckID(rowType reflect.Type, id string) error { return u.checkID(rowType, id) }
+
 // Health returns how many functions and tables there are, and why writes are
 // refused, if they are.
 func (e *Engine) Health() (functions, tables int, err error) {

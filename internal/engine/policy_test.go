@@ -247,3 +247,18 @@ func TestSignInAndInternalFunctions(t *testing.T) {
 		t.Errorf("signed in: got %v, %v", got, err)
 	}
 }
+
+func TestIDOfAnotherTableIsNoConstant(t *testing.T) {
+	o := newOffice()
+	byParent := o.memos.Index("by_parent", "parent")
+	o.db = eddytest.Open(t, o.app)
+	other := put(t, o, o.seats, seat{})
+	for _, rows := range []eddy.Range[memo]{
+		byParent.Eq(other), byParent.In([]any{nil, other}), o.memos.All().Where(eddy.Neq("parent", other)),
+	} {
+		wantCode(t, o.try(t, o.db, func(tx *eddy.Writer) error {
+			_, err := rows.Collect(tx)
+			return err
+		}), eddytype.CodeInvalidID)
+	}
+}

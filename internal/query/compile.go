@@ -3,6 +3,7 @@ package query
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ type Schema interface {
 	// Restriction returns the filter that the caller's reads of t must pass, or
 	// nil. It is asked for every table that a plan can reach.
 	Restriction(t *store.Table) (*Filter, error)
+	// CheckID is a value.IDCheck.
+	CheckID(rowType reflect.Type, id string) error
 }
 
 // maxIntervals bounds how many intervals the In terms of one range may make.
@@ -75,7 +78,7 @@ func (c compiler) spec(spec *Spec) (*Plan, error) {
 		return nil, fmt.Errorf("there is no index %q; declare indexes before opening the database", spec.Index)
 	}
 	d := newDraft(index)
-	if err := d.terms(spec.Terms); err != nil {
+	if err := c.terms(d, spec.Terms); err != nil {
 		return nil, fmt.Errorf("index %q: %w", spec.Index, err)
 	}
 	if spec.Page != nil && spec.Limit != nil {
@@ -100,7 +103,7 @@ func (c compiler) spec(spec *Spec) (*Plan, error) {
 }
 
 // terms turns equalities and then bounds into prefixes and a span.
-func (d *draft) terms(terms []Term) error {
+func (c compiler) terms(d *draft, terms []Term) error {
 	var hasLower, hasUpper bool
 	for _, term := range terms {
 		equality := term.Op == OpEq || term.Op == OpIn
@@ -111,7 +114,7 @@ func (d *draft) terms(terms []Term) error {
 		case equality && d.fixed == len(d.Index.Columns):
 			return fmt.Errorf("there are more equalities than its %d columns", len(d.Index.Columns))
 		}
-		keys, err := constantKeys(d.Index.Table, columns[d.fixed], term)
+		keys, err := c.constantKeys(d.Index.Table, columns[d.fixed], term)
 		if err != nil {
 			return err
 		}
@@ -168,7 +171,7 @@ func termSpan(term Term, key string) store.Interval {
 
 // constantKeys checks a term against its column, and returns the sorted keys of
 // its constants.
-func constantKeys(table *store.Table, column value.Path, term Term) ([]string, error) {
+func (c compiler) constantKeys(table *store.Table, column value.Path, term Term) ([]string, error) {
 	columnType, err := table.Type.Column(column)
 	if err != nil {
 		return nil, err
@@ -176,14 +179,15 @@ func constantKeys(table *store.Table, column value.Path, term Term) ([]string, e
 	if term.Err != nil {
 		return nil, fmt.Errorf("column %q: %w", column, term.Err)
 	}
-	constants, want := []value.JSON{term.Value}, columnType.Kind()
+	constants, want, declared := []value.JSON{term.Value}, columnType.Kind(), columnType
 	switch {
 	case term.Op == OpIn && !term.Value.IsArray():
 		return nil, fmt.Errorf("column %q: In needs a slice, got %v", column, term.Value.Kind())
 	case term.Op == OpIn:
 		constants = slices.Collect(term.Value.Items())
 	case term.Op == OpContains && want == value.KindArray:
-		want = columnType.Deref().Elem.Kind()
+		columnType = columnType.Deref().Elem
+		want = columnType.Kind()
 	case term.Op == OpContains && want != value.KindString && want != value.KindAny:
 		return nil, fmt.Errorf("column %q holds %v; Contains needs a string or a slice", column, want)
 	}
@@ -191,6 +195,12 @@ func constantKeys(table *store.Table, column value.Path, term Term) ([]string, e
 	for i, constant := range constants {
 		if kind := constant.Kind(); kind != want && kind != value.KindNull && want != value.KindAny {
 			return nil, fmt.Errorf("column %q holds %v, and cannot be compared with %v", column, want, kind)
+		}
+		exact := term.Op == OpEq || term.Op == OpIn || term.Op == OpContains && columnType != declared
+		if id, ok := constant.Text(); ok && exact && columnType.Deref().Form == value.FormID {
+			if err := c.schema.CheckID(columnType.Deref().RowType, id); err != nil {
+				return nil, err
+			}
 		}
 		keys[i] = value.Key(constant)
 	}

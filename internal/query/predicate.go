@@ -44,7 +44,7 @@ func (c compiler) filter(d *draft, f *Filter) (*Predicate, error) {
 		return &Predicate{op: OpExists, test: len(d.Tests) - 1}, nil
 	}
 	p := &Predicate{op: f.Op, column: value.ParsePath(f.Column)}
-	keys, err := constantKeys(d.Index.Table, p.column, f.Term)
+	keys, err := c.constantKeys(d.Index.Table, p.column, f.Term)
 	if err != nil {
 		return nil, err
 	}
