@@ -71,8 +71,10 @@ type Engine struct {
 	byNumber    map[uint32]*table
 	rowTypes    map[reflect.Type]*table
 	functions   map[string]*function
-	timedOut    error
-	close       func() error
+	// overdue holds the ids of receipts whose mutations ran out of time.
+	overdue  sync.Map
+	timedOut error
+	close    func() error
 }
 
 // table is a declared table as it is stored.

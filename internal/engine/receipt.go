@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/eddy/eddy/eddytype"
@@ -34,11 +35,13 @@ type receipt struct {
 	Failure *wire.Failure `json:"failure,omitempty"`
 }
 
-// floor says that a client's receipts below Next may have been deleted. It is
-// kept for good, or a very late resend could apply twice.
-type floor struct {
+// ledger is what is known of one client's stamps. It is kept for good, or a very
+// late resend could apply twice.
+type ledger struct {
 	systemDoc
-	Next int64 `json:"next"`
+	// Receipts below Floor may have been deleted, and there are none from Next on.
+	Floor int64 `json:"floor"`
+	Next  int64 `json:"next"`
 }
 
 // clientKey goes by subject and not by token, so receipts outlive a refresh.
@@ -66,41 +69,60 @@ func (e *Engine) Once(stamp wire.Stamp, ackedThrough int64, caller *live.Caller,
 		}
 		c := e.mutationCall(tx, e.System)
 		// A duplicate that runs at the same time conflicts on this read, and then replays.
-		known, low, err := c.verdict(client, stamp.Seq)
+		known, book, err := c.verdict(client, stamp.Seq)
 		if err != nil || known.Verdict != wire.Unknown {
 			return known, err
 		}
-		if acked := min(ackedThrough, stamp.Seq-1); acked-low.row.Next >= receiptBatch {
-			if err := c.raiseFloor(client, low, acked); err != nil {
-				return nil, err
-			}
+		next := ledger{systemDoc{ID: client}, book.row.Floor, max(book.row.Next, stamp.Seq+1)}
+		if acked := min(ackedThrough, stamp.Seq-1); acked-next.Floor >= receiptBatch {
+			next.Floor = acked + 1
 		}
-		savepoint := tx.Savepoint()
-		returned, err := run(tx)
-		if tx.Context.Err() != nil {
-			return nil, context.Cause(tx.Context)
-		}
-		if isBuilding(err) {
+		if err := c.keepLedger(book, next); err != nil {
 			return nil, err
 		}
-		kept := receipt{systemDoc: e.newDoc(receiptID(client, stamp.Seq)), Client: client, Seq: stamp.Seq}
-		told := wire.Receipt{Verdict: wire.Applied}
+		id := receiptID(client, stamp.Seq)
+		told, err := e.decide(tx, id, run)
 		if err != nil {
-			tx.Rollback(savepoint)
-			told = wire.Receipt{Verdict: wire.Failed, Failure: wire.FailureOf(err)}
-			kept.Failure = &wire.Failure{Code: told.Failure.Code}
-			kept.Failure.Text, _ = value.String(told.Failure.Text).Text() // mends broken UTF-8
-			kept.Failure.Data = told.Failure.Data
-		} else if told.Value, _ = returned.(value.JSON); len(told.Value) <= maxReceiptBytes {
+			return nil, err
+		}
+		kept := receipt{systemDoc: e.newDoc(id), Client: client, Seq: stamp.Seq}
+		if told.Verdict == wire.Failed {
+			kept.Failure = new(told.Failure)
+			kept.Failure.Text = strings.ToValidUTF8(kept.Failure.Text, "\uFFFD")
+		} else if len(told.Value) <= maxReceiptBytes {
 			kept.Value = told.Value
 		}
 		change, err := e.system.receipts.put(c, held[receipt]{}, kept)
-		if err != nil {
-			return nil, err
+		tx.OnCommit = func(ts int64) {
+			change.After.JSON = change.After.JSON.Set(value.Path{"ts"}, value.Number(float64(ts)))
+			e.overdue.Delete(id)
 		}
-		tx.OnCommit = func(ts int64) { change.After.JSON = change.After.JSON.Set(value.Path{"ts"}, value.Number(float64(ts))) }
-		return told, nil
+		return told, err
 	}
+}
+
+// decide runs a stamped mutation to a verdict, or to an error that may pass.
+//
+// A run that is out of time can commit nothing, so its client sends it again. That
+// resend fails for good, or the client's later mutations would never get their turn.
+func (e *Engine) decide(tx *commit.Tx, receiptID string, run func(*commit.Tx) (any, error)) (wire.Receipt, error) {
+	if _, ok := e.overdue.Load(receiptID); ok {
+		return wire.Receipt{Verdict: wire.Failed, Failure: wire.FailureOf(e.timedOut)}, nil
+	}
+	stop := context.AfterFunc(tx.Context, func() { e.overdue.Store(receiptID, nil) })
+	savepoint := tx.Savepoint()
+	returned, err := run(tx)
+	switch {
+	case !stop():
+		return wire.Receipt{}, context.Cause(tx.Context)
+	case isBuilding(err):
+		return wire.Receipt{}, err
+	case err != nil:
+		tx.Rollback(savepoint)
+		return wire.Receipt{Verdict: wire.Failed, Failure: wire.FailureOf(err)}, nil
+	}
+	encoded, _ := returned.(value.JSON)
+	return wire.Receipt{Verdict: wire.Applied, Value: encoded}, nil
 }
 
 // Verdicts looks up the stamps in unsettled, and then forgets the receipts up to
@@ -125,42 +147,49 @@ func (e *Engine) Verdicts(unsettled, acked []wire.Stamp, caller *live.Caller) fu
 	}
 }
 
-func (c *Call) verdict(client string, seq int64) (known wire.Receipt, low held[floor], err error) {
+func (c *Call) verdict(client string, seq int64) (known wire.Receipt, book held[ledger], err error) {
+	known.Verdict = wire.Unknown
+	if book, err = c.engine.system.ledgers.get(c, client); err != nil || seq >= book.row.Next {
+		return known, book, err
+	}
 	found, err := c.engine.system.receipts.get(c, receiptID(client, seq))
 	switch r := found.row; {
-	case err != nil:
-		return known, low, err
 	case r.Failure != nil:
-		return wire.Receipt{Verdict: wire.Failed, Replayed: true, TS: r.TS, Failure: *r.Failure}, low, nil
+		known = wire.Receipt{Verdict: wire.Failed, Replayed: true, TS: r.TS, Failure: *r.Failure}
 	case found.exists():
-		return wire.Receipt{Verdict: wire.Applied, Replayed: true, TS: r.TS, Value: r.Value}, low, nil
+		known = wire.Receipt{Verdict: wire.Applied, Replayed: true, TS: r.TS, Value: r.Value}
+	case seq < book.row.Floor:
+		known = wire.Receipt{Verdict: wire.Stale, Failure: wire.Failure{Code: codeStale, Text: codeStale}}
 	}
-	if low, err = c.engine.system.floors.get(c, client); seq < low.row.Next {
-		return wire.Receipt{Verdict: wire.Stale, Failure: wire.Failure{Code: codeStale, Text: codeStale}}, low, err
-	}
-	return wire.Receipt{Verdict: wire.Unknown}, low, err
+	return known, book, err
 }
 
 func (c *Call) forgetThrough(client string, seq int64) error {
-	low, err := c.engine.system.floors.get(c, client)
-	if err != nil || seq < low.row.Next {
+	book, err := c.engine.system.ledgers.get(c, client)
+	if err != nil || seq < book.row.Floor {
 		return err
 	}
-	return c.raiseFloor(client, low, seq)
+	return c.keepLedger(book, ledger{systemDoc{ID: client}, seq + 1, max(book.row.Next, seq+1)})
 }
 
-// raiseFloor deletes receipts up to seq. Any that one sweep leaves are left to expire.
-func (c *Call) raiseFloor(client string, low held[floor], seq int64) error {
+// keepLedger writes next, and deletes the receipts that its floor has risen above.
+// Any that one sweep leaves are left to expire.
+func (c *Call) keepLedger(book held[ledger], next ledger) error {
 	tables := &c.engine.system
-	key := func(seq int64) string { return value.Key(value.String(client)) + value.Key(value.Number(float64(seq))) }
-	rows, err := tables.receipts.scan(c, tables.receipts.ownIndex(), store.Interval{Start: key(low.row.Next), End: key(seq + 1)}, receiptSweep)
-	if err != nil {
-		return err
+	if next.Floor > book.row.Floor {
+		key := func(seq int64) string {
+			return value.Key(value.String(next.ID)) + value.Key(value.Number(float64(seq)))
+		}
+		span := store.Interval{Start: key(book.row.Floor), End: key(next.Floor)}
+		rows, err := tables.receipts.scan(c, tables.receipts.ownIndex(), span, receiptSweep)
+		if err != nil {
+			return err
+		}
+		for _, row := range rows {
+			tables.receipts.remove(c, row)
+		}
 	}
-	for _, row := range rows {
-		tables.receipts.remove(c, row)
-	}
-	_, err = tables.floors.put(c, low, floor{systemDoc{ID: client}, seq + 1})
+	_, err := tables.ledgers.put(c, book, next)
 	return err
 }
 

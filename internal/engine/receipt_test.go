@@ -7,6 +7,7 @@ import (
 
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/eddytest"
+	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/commit"
 	"github.com/eddy/eddy/internal/engine"
 	"github.com/eddy/eddy/internal/value"
@@ -77,5 +78,20 @@ func TestForgottenReceiptsAreStale(t *testing.T) {
 		closeFor(2)
 		wantVerdict(t, send(o.db, 99, -1, ""), wire.Stale, false)
 		wantVerdict(t, send(o.db, 100, -1, ""), wire.Applied, false)
+	})
+}
+
+func TestMutationThatIsOutOfTimeFailsForGoodWhenResent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		app := eddy.New()
+		eddy.Mutation(app, "note", func(tx *eddy.Writer, _ string) (eddy.None, error) {
+			<-tx.Context().Done()
+			return eddy.None{}, nil
+		})
+		db := eddytest.Open(t, app)
+		wantCode(t, (<-send(db, 0, -1, "")).Err, eddytype.CodeTimeout)
+		synctest.Wait()
+		wantVerdict(t, send(db, 0, -1, ""), wire.Failed, false)
+		wantVerdict(t, send(db, 0, -1, ""), wire.Failed, true)
 	})
 }

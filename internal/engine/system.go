@@ -27,7 +27,7 @@ type systemDoc struct {
 // systemTables begin with an underscore, which an application's tables cannot.
 type systemTables struct {
 	receipts   system[receipt]
-	floors     system[floor]
+	ledgers    system[ledger]
 	jobs       system[job]
 	signals    system[signal]
 	migrations system[migrationState]
@@ -37,13 +37,13 @@ type systemTables struct {
 func (s *systemTables) declare() ([]store.TableDef, func(stored func(string) *store.Table)) {
 	defs := []store.TableDef{
 		s.receipts.declare("_receipts", "client", "seq"),
-		s.floors.declare("_floors"),
+		s.ledgers.declare("_ledgers"),
 		s.jobs.declare("_jobs", "due"),
 		s.signals.declare("_signals"),
 		s.migrations.declare("_migrations"),
 	}
 	return defs, func(stored func(string) *store.Table) {
-		s.receipts.Table, s.floors.Table = stored(s.receipts.def.Name), stored(s.floors.def.Name)
+		s.receipts.Table, s.ledgers.Table = stored(s.receipts.def.Name), stored(s.ledgers.def.Name)
 		s.jobs.Table, s.signals.Table = stored(s.jobs.def.Name), stored(s.signals.def.Name)
 		s.migrations.Table = stored(s.migrations.def.Name)
 	}
