@@ -19,7 +19,7 @@ type boardLink struct {
 	Name string         `json:"name"`
 }
 
-// membership is how a user finds their boards, with no scan of everyone's.
+// membership leads from a user to their boards, with no scan of everyone's.
 type membership struct {
 	ID     eddy.ID[user] `json:"_id"`
 	Boards []boardLink   `json:"boards"`

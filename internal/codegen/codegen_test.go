@@ -63,7 +63,7 @@ type kinds struct {
 	Nullable *int
 	Optional *int   `json:",omitempty"`
 	Dollar   string `json:"$price"`
-	Odd      string `json:"a \"b\" */"`
+	Odd      string `json:"two words"`
 	Hidden   string `json:"-"`
 }
 

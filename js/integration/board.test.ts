@@ -1,7 +1,9 @@
 // Drives examples/board in Chromium. Its front end must be built: `npm run build`.
 
 import type { Page } from "playwright-core";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { api } from "../../examples/board/web/src/api.gen.js";
+import { EddyClient, type Id, mintId } from "../src/index.js";
 import { blockWebSockets, shows, startBrowser } from "./browser.js";
 import { Program } from "./program.js";
 
@@ -284,4 +286,59 @@ test("the board works where WebSockets do not, and signs out and in", async () =
   expect(await owner.getByRole("alert").textContent()).toContain("wrong username or password");
   await enter(owner, "Password", "correct horse");
   await shows(doing(owner), ONBOARDING, "By POST", SHORTCUTS);
+});
+
+test("the policies bind every function, whatever the page offers", async () => {
+  async function connect(name: string) {
+    const client = new EddyClient(`${server.url}/api/sync`);
+    onTestFinished(() => client.close());
+    const { user, token } = await client.action(api.auth.signUp, { name, password: "correct horse" });
+    client.setAuth({ subject: user._id, getToken: () => token });
+    const board = (await client.query(api.boards.mine))?.boards[0]?._id as Id<"boards">;
+    const label = (await client.query(api.boards.get, { board }))?.labels[0]?._id as Id<"labels">;
+    return { client, user: user._id, board, label };
+  }
+  const [owner, other] = await Promise.all([connect("insider"), connect("outsider")]);
+  const { board, label } = owner;
+  const [id, place] = [mintId("cards"), { status: "todo", position: 0 }];
+  await owner.client.mutation(api.cards.add, { id, board, title: "Private", ...place });
+  await owner.client.mutation(api.comments.add, { id: mintId("comments"), card: id, body: "Private" });
+
+  const { client } = other;
+  const codes = (...calls: Promise<unknown>[]) => Promise.all(calls.map((call) => call.catch((error) => error.code)));
+  expect(
+    await Promise.all([
+      client.query(api.boards.get, { board }),
+      client.query(api.cards.list, { board }),
+      client.query(api.comments.list, { card: id }),
+      client.query(api.report.byLabel, { board }),
+      client.query(api.activity.page, { board, cursor: null, pageSize: 5 }).then(({ page }) => page),
+    ]),
+  ).toEqual([null, [], [], [], []]);
+  expect(
+    await codes(
+      client.mutation(api.cards.edit, { id, title: "Mine" }),
+      client.mutation(api.cards.move, { id, ...place }),
+      client.mutation(api.cards.label, { id, label, on: true }),
+      client.mutation(api.cards.remove, { id }),
+      client.mutation(api.comments.add, { id: mintId("comments"), card: id, body: "Mine" }),
+    ),
+  ).toEqual(Array(5).fill("DOCUMENT_NOT_FOUND"));
+  expect(
+    await codes(
+      client.mutation(api.cards.add, { id: mintId("cards"), board, title: "Mine", ...place }),
+      client.mutation(api.members.add, { board, name: "outsider" }),
+      client.query({ kind: "query", name: "auth:find" }, "insider"),
+      client.action(api.auth.signUp, { name: " Insider", password: "correct horse" }),
+      client.action(api.auth.signIn, { name: "nobody", password: "correct horse" }),
+    ),
+  ).toEqual(["FORBIDDEN", "FORBIDDEN", "FUNCTION_NOT_FOUND", "NAME_TAKEN", "WRONG_PASSWORD"]);
+
+  await owner.client.mutation(api.members.add, { board, name: "outsider" });
+  expect(
+    await codes(
+      client.mutation(api.members.remove, { board, user: owner.user }),
+      client.mutation(api.cards.label, { id, label: other.label, on: true }),
+    ),
+  ).toEqual(["FORBIDDEN", "WRONG_BOARD"]);
 });

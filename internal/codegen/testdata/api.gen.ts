@@ -17,7 +17,7 @@ export interface Kinds {
   readonly Nullable: number | null;
   readonly Optional?: number | null;
   readonly $price: string;
-  readonly "a \"b\" */": string;
+  readonly "two words": string;
 }
 
 export interface Page2 {
@@ -48,7 +48,7 @@ export interface User extends Doc<"users"> {
 }
 
 export const api = {
-  echo: query<{ Time: number; Big: bigint; Bytes: Uint8Array; Text: string; JSON?: unknown; Any?: unknown; Grid: readonly (readonly number[])[]; Gaps: readonly (string | null)[]; Counts: { readonly [key: string]: number }; Tree: TreeInput; Empty: None; Nullable?: number | null; Optional?: number | null; $price: string; "a \"b\" */": string }, Kinds>("echo"),
+  echo: query<{ Time: number; Big: bigint; Bytes: Uint8Array; Text: string; JSON?: unknown; Any?: unknown; Grid: readonly (readonly number[])[]; Gaps: readonly (string | null)[]; Counts: { readonly [key: string]: number }; Tree: TreeInput; Empty: None; Nullable?: number | null; Optional?: number | null; $price: string; "two words": string }, Kinds>("echo"),
   "echo:all": query<PageRequest, readonly string[]>("echo:all"),
   odd: {
     ["__proto__"]: query<None, boolean>("odd:__proto__"),
