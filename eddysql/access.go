@@ -60,6 +60,9 @@ type candidate struct {
 func (t *table) BestIndex(info *sqlite3.IndexInfo) error {
 	var best *candidate
 	for _, index := range t.Indexes {
+		if slices.Contains(t.conn.unbuilt, index) {
+			continue
+		}
 		c := t.candidate(info, index)
 		// Of two equal indexes, the one with fewer columns has fewer keys that change.
 		if c != nil && (best == nil || c.cost < best.cost || c.cost == best.cost && len(index.Columns) < len(best.index.Columns)) {

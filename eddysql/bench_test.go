@@ -20,16 +20,6 @@ type pair struct {
 	B string `json:"b"`
 }
 
-// openOnDisk opens the world as an application would, but with no limit on a
-// function, so that one call can hold a whole benchmark.
-func (w *world) openOnDisk(dir string) {
-	const plenty = 1 << 30
-	db, err := w.app.Open(eddy.Options{Dir: dir, Limits: eddy.Limits{ReadRows: plenty, ReadBytes: plenty, WriteRows: plenty}})
-	must(w.t, err)
-	w.t.Cleanup(func() { must(w.t, db.Close()) })
-	w.db = db
-}
-
 // BenchmarkBesidePlainSQLite runs statements over 100,000 messages in 1,000 rooms
 // by 1,000 users. The plain side has the same indexes, and prepares only once.
 func BenchmarkBesidePlainSQLite(b *testing.B) {
@@ -62,6 +52,9 @@ func BenchmarkBesidePlainSQLite(b *testing.B) {
 		{"group", `SELECT author AS a, count(*) || ? AS b FROM messages GROUP BY author`, "%d", 1000},
 	} {
 		loop := func(b *testing.B, run func(arg string) ([]pair, error)) error {
+			if _, err := run(fmt.Sprintf(c.arg, 1)); err != nil { // fills the cache
+				return err
+			}
 			for i := 0; b.Loop(); i++ {
 				if rows, err := run(fmt.Sprintf(c.arg, 1+i%999)); err != nil || len(rows) != c.rows {
 					return fmt.Errorf("got %d rows: %w", len(rows), err)

@@ -10,13 +10,14 @@ import (
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/store"
 )
 
 // conn is a SQLite connection that has an engine's tables, and no data of its own.
 // It serves one run at a time.
 type conn struct {
 	*sqlite3.Conn
-	sources    []source
+	setup
 	statements map[string]*statement
 	dates      dates
 	// absent says why some tables could not be declared.
@@ -26,20 +27,27 @@ type conn struct {
 	run     *run
 }
 
+// setup is what a connection's plans rest on.
+type setup struct {
+	sources []source
+	// unbuilt are the indexes that its statements do without.
+	unbuilt []*store.Index
+}
+
 // maxStatements bounds the prepared statements that a connection keeps.
 const maxStatements = 256
 
-func openConn(e *engine.Engine, sources []source) (*conn, error) {
+func openConn(e *engine.Engine, s setup) (*conn, error) {
 	sqlite, err := sqlite3.OpenFlags(":memory:", sqlite3.OPEN_READWRITE|sqlite3.OPEN_URI)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Conn: sqlite, sources: sources, statements: map[string]*statement{}}
+	c := &conn{Conn: sqlite, setup: s, statements: map[string]*statement{}}
 	// Without a stable planner, SQLite prepares again whenever LIMIT ? is bound.
 	_, stable := c.Config(sqlite3.DBCONFIG_ENABLE_QPSG, true)
 	_, defensive := c.Config(sqlite3.DBCONFIG_DEFENSIVE, true)
 	err = errors.Join(stable, defensive, c.Exec("PRAGMA temp_store = memory"), c.dates.register(sqlite),
-		c.declareTables(e.Tables()), c.attach(sources), c.SetAuthorizer(c.authorize))
+		c.declareTables(e.Tables()), c.attach(), c.SetAuthorizer(c.authorize))
 	if err != nil {
 		return nil, errors.Join(err, c.close())
 	}

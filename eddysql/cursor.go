@@ -18,9 +18,10 @@ type cursor struct {
 	run   *run
 	scan  *engine.Scan
 	rows  engine.Cursor
-	// What is still to come: the rows in sorted, or else those of the intervals.
+	// What is still to come: the rows in sorted, or else those of intervals[opened:].
 	sorted    []value.JSON
 	intervals []store.Interval
+	opened    int
 	row       value.JSON
 }
 
@@ -33,8 +34,8 @@ func (c *cursor) start(a *access, args []sqlite3.Value) (err error) {
 		return err
 	}
 	var exact bool
-	c.sorted = nil
-	if c.intervals, exact, err = a.intervals(args, len(c.run.files) > 0); err != nil {
+	c.sorted, c.opened = nil, 0
+	if c.intervals, exact, err = a.appendIntervals(c.intervals[:0], args, len(c.run.files) > 0); err != nil {
 		return err
 	}
 	through := a
@@ -92,13 +93,13 @@ func (c *cursor) next() (err error) {
 		return nil
 	}
 	for {
-		if c.row, err = c.rows.Next(); err != nil || c.row != "" || len(c.intervals) == 0 {
+		if c.row, err = c.rows.Next(); err != nil || c.row != "" || c.opened == len(c.intervals) {
 			return err
 		}
-		if err := errors.Join(c.rows.Close(), c.rows.Open(c.scan, c.intervals[0])); err != nil {
+		if err := c.rows.Open(c.scan, c.intervals[c.opened]); err != nil {
 			return err
 		}
-		c.intervals = c.intervals[1:]
+		c.opened++
 	}
 }
 

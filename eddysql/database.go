@@ -39,12 +39,12 @@ func databaseOf(e *engine.Engine) (*database, error) {
 // this may have grown, and a new one costs little in comparison.
 const longStatement = 250 * time.Millisecond
 
-// with lends f a connection to which just those sources are attached. It never
-// waits for one, since a policy or validator may run SQL within a statement.
-func (db *database) with(sources []source, f func(*conn) error) (err error) {
-	c := db.take(sources)
+// with lends f a connection with that setup. It never waits for one, since a
+// policy or validator may run SQL within a statement.
+func (db *database) with(s setup, f func(*conn) error) (err error) {
+	c := db.take(s)
 	if c == nil {
-		if c, err = openConn(db.engine, sources); err != nil {
+		if c, err = openConn(db.engine, s); err != nil {
 			return err
 		}
 	}
@@ -63,11 +63,11 @@ func (db *database) with(sources []source, f func(*conn) error) (err error) {
 	return err
 }
 
-func (db *database) take(sources []source) *conn {
+func (db *database) take(s setup) *conn {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for i, c := range slices.Backward(db.idle) {
-		if slices.Equal(c.sources, sources) {
+		if slices.Equal(c.sources, s.sources) && len(c.unbuilt) == len(s.unbuilt) {
 			db.idle = slices.Delete(db.idle, i, i+1)
 			return c
 		}

@@ -91,14 +91,14 @@ func (r *run) attach(db *database) (sources []source, err error) {
 // lockWait is how long a query waits for another process to finish its commit.
 const lockWait = 500 * time.Millisecond
 
-func (c *conn) attach(sources []source) error {
-	if len(sources) == 0 {
+func (c *conn) attach() error {
+	if len(c.sources) == 0 {
 		return nil
 	}
 	if err := errors.Join(c.BusyTimeout(lockWait), addModules(c.Conn)); err != nil {
 		return err
 	}
-	for _, s := range sources {
+	for _, s := range c.sources {
 		if err := c.Exec("ATTACH " + sqlite3.Quote(uri(s.path, "ro")) + " AS " + sqlite3.QuoteIdentifier(s.name)); err != nil {
 			return err
 		}

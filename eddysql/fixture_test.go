@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/eddysql"
@@ -84,11 +85,18 @@ func declare(t testing.TB) *world {
 	return w
 }
 
-func (w *world) open() *world { return w.openWith(eddy.Limits{}) }
+func (w *world) open() *world { return w.openWith(eddy.Options{InMemory: true}) }
 
-func (w *world) openWith(limits eddy.Limits) *world {
+// openOnDisk lifts the limits, so that one call can do any amount of work.
+func (w *world) openOnDisk(dir string) *world {
+	const plenty = 1 << 30
+	return w.openWith(eddy.Options{Dir: dir, Limits: eddy.Limits{ReadRows: plenty, ReadBytes: plenty, WriteRows: plenty, FunctionTime: time.Hour}})
+}
+
+func (w *world) openWith(opts eddy.Options) *world {
 	w.t.Helper()
-	db, err := w.app.Open(eddy.Options{InMemory: true, Limits: limits, Logger: slog.New(slog.DiscardHandler)})
+	opts.Logger = slog.New(slog.DiscardHandler)
+	db, err := w.app.Open(opts)
 	must(w.t, err)
 	w.t.Cleanup(func() { must(w.t, db.Close()) })
 	w.db = db

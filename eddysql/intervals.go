@@ -10,62 +10,62 @@ import (
 	"github.com/eddy/eddy/internal/value"
 )
 
-// intervals returns the parts of the index that hold every row that can pass the
-// terms, in the order in which to read them. They are exact if they obey every
+// appendIntervals appends the parts of the index that hold every row that can pass
+// the terms, in the order in which to read them. They are exact if they obey every
 // equality. Foreign says that an argument may be a column of an attached file.
-func (a *access) intervals(args []sqlite3.Value, foreign bool) (intervals []store.Interval, exact bool, err error) {
-	prefixes, span := []string{a.index.Prefix}, store.Under("")
+func (a *access) appendIntervals(dst []store.Interval, args []sqlite3.Value, foreign bool) (_ []store.Interval, exact bool, err error) {
+	// A prefix is head, one of the keys of the list, and tail.
+	head, list, tail := a.index.Prefix, []string{""}, ""
+	span, listed := store.Interval{End: value.KeyEnd}, false
 	exact = true
-	for i, t := range a.terms {
-		if !slices.Contains(equalities, t.op) {
+	for i := 0; i < len(a.terms) && exact; i++ {
+		switch t := a.terms[i]; {
+		case !slices.Contains(equalities, t.op):
 			span = t.narrow(span, args[i], foreign)
-			continue
-		}
-		var keys []string
-		if keys, exact, err = t.keys(args[i]); err != nil || !exact {
-			break
-		}
-		longer := make([]string, 0, len(prefixes)*len(keys))
-		for _, prefix := range prefixes {
-			for _, key := range keys {
-				longer = append(longer, prefix+key)
+		case t.list:
+			var keys []string
+			if keys, exact, err = t.listKeys(args[i]); exact {
+				list, listed = keys, true
+			}
+		default:
+			key := value.NullKey
+			if t.op != sqlite3.INDEX_CONSTRAINT_ISNULL {
+				key, exact = t.key(args[i])
+			}
+			switch {
+			case !exact:
+			case key == value.NullKey && t.op == sqlite3.INDEX_CONSTRAINT_EQ: // nothing equals NULL
+				return dst, true, nil
+			case listed:
+				tail += key
+			default:
+				head += key
 			}
 		}
-		prefixes = longer
 	}
-	intervals = make([]store.Interval, len(prefixes))
-	for i, prefix := range prefixes {
-		intervals[i] = store.Interval{Start: prefix + span.Start, End: prefix + span.End}
+	for _, key := range list {
+		prefix := head + key + tail
+		dst = append(dst, store.Interval{Start: prefix + span.Start, End: prefix + span.End})
 	}
 	if a.desc {
-		slices.Reverse(intervals)
+		slices.Reverse(dst[len(dst)-len(list):])
 	}
-	return intervals, exact, err
+	return dst, exact, err
 }
 
 // endOfList is SQLITE_DONE, which the driver does not name.
 const endOfList = sqlite3.ErrorCode(101)
 
-// keys returns the sorted keys that pass an equality, or false if they are not known.
-func (t term) keys(arg sqlite3.Value) (keys []string, ok bool, err error) {
-	if t.op == sqlite3.INDEX_CONSTRAINT_ISNULL {
-		return []string{value.NullKey}, true, nil
-	}
-	add := func(v sqlite3.Value) bool {
-		key, ok := t.key(v)
-		if key != value.NullKey || t.op == sqlite3.INDEX_CONSTRAINT_IS { // nothing equals NULL
-			keys = append(keys, key)
-		}
-		return ok
-	}
-	if !t.list {
-		ok = add(arg)
-		return keys, ok, nil
-	}
+// listKeys returns the sorted keys of the values of an IN, or false if one has none.
+func (t term) listKeys(arg sqlite3.Value) (keys []string, ok bool, err error) {
 	v, err := arg.InFirst()
 	for ; err == nil; v, err = arg.InNext() {
-		if !add(v) {
+		key, ok := t.key(v)
+		if !ok {
 			return nil, false, nil
+		}
+		if key != value.NullKey {
+			keys = append(keys, key)
 		}
 	}
 	if !errors.Is(err, endOfList) {

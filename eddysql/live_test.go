@@ -3,11 +3,13 @@ package eddysql_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/eddysql"
 	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/server"
 )
 
 func TestTheReadSetIsTheIntervalsAndColumnsUsed(t *testing.T) {
@@ -34,6 +36,33 @@ func TestALimitNarrowsTheReadSet(t *testing.T) {
 
 	s = w.watch(`SELECT body FROM messages WHERE room IN ('a', 'c') ORDER BY room LIMIT 1`).next("[first]")
 	s.ignores(`INSERT INTO messages (room) VALUES ('a'), ('b'), ('c')`)
+}
+
+func TestAChangedResultGoesOutAsAPatch(t *testing.T) {
+	w := declare(t)
+	eddy.Query(w.app, "tally", func(q *eddy.Reader, _ eddy.None) ([]meta, error) {
+		return eddysql.Query[meta](q, `SELECT room AS title, count(*) AS seen FROM messages GROUP BY room`)
+	})
+	w.open().exec(`INSERT INTO messages (room) SELECT 'room ' || value FROM (`+series+`)`, 500)
+	srv := server.New(w.db, server.Options{})
+	defer srv.Close()
+	conn, err := srv.Dial(t.Context())
+	must(t, err)
+	defer conn.Close()
+	await := func(kind string) (message string) {
+		for !strings.Contains(message, kind) {
+			must(t, conn.Read(func(m []byte) { message = string(m) }))
+		}
+		return message
+	}
+	must(t, conn.Write(
+		[]byte(`{"type":"Connect","sessionId":"s","supportsPatch":true}`),
+		[]byte(`{"type":"ModifyQuerySet","add":[{"queryId":1,"udfPath":"tally","args":{}}],"remove":[]}`)))
+	whole := await("room 250")
+	w.exec(`INSERT INTO messages (room) VALUES ('room 250')`)
+	if patch := await(`"type":"`); !strings.Contains(patch, `"Push"`) || len(patch) > len(whole)/50 {
+		t.Fatalf("got %.300s", patch)
+	}
 }
 
 func TestLinks(t *testing.T) {

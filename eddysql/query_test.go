@@ -14,6 +14,7 @@ import (
 
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/eddysql"
+	"github.com/eddy/eddy/internal/store"
 )
 
 func TestStatements(t *testing.T) {
@@ -53,6 +54,24 @@ func TestIndexesServeConditionsAndOrder(t *testing.T) {
 		}
 		equal(t, strings.Join(used, " "), want)
 	}
+}
+
+func TestAStatementDoesWithoutAnIndexThatIsNotBuilt(t *testing.T) {
+	type row struct {
+		eddy.Doc[row]
+		N int `json:"n"`
+	}
+	w, dir := declare(t), t.TempDir()
+	eddy.NewTable[row](w.app, "rows")
+	w.openOnDisk(dir)
+	w.exec(`INSERT INTO rows (n) SELECT value / 2 FROM (`+series+`)`, store.SmallTable+1)
+	must(t, w.db.Close())
+
+	w = declare(t)
+	eddy.NewTable[row](w.app, "rows").Unique("by_n", "n") // whose build fails
+	w.openOnDisk(dir)
+	equal(t, query[int](w, `SELECT n FROM rows WHERE n = 1 LIMIT 2`), []int{1, 1})
+	equal(t, w.exec(`DELETE FROM rows WHERE _id IN (SELECT _id FROM rows WHERE n = 1 LIMIT 1)`), 1)
 }
 
 type everything struct {
@@ -203,7 +222,7 @@ func TestClockAndChanceAreRefused(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	w := declare(t).openWith(eddy.Limits{ReadRows: 10})
+	w := declare(t).openWith(eddy.Options{InMemory: true, Limits: eddy.Limits{ReadRows: 10}})
 	w.exec(`INSERT INTO messages (room) SELECT 'r' FROM (`+series+`)`, 100)
 	equal(t, query[int](w, `SELECT count(*) FROM messages`), []int{100})
 	equal(t, len(query[message](w, `SELECT * FROM messages LIMIT ?`, 10, eddysql.ScanLimit(11))), 10)
@@ -221,7 +240,7 @@ func TestLimits(t *testing.T) {
 const series = `WITH RECURSIVE s(value) AS (SELECT 1 UNION ALL SELECT value + 1 FROM s WHERE value < ?) SELECT value FROM s`
 
 func TestTheDeadlineInterruptsAStatement(t *testing.T) {
-	w := declare(t).openWith(eddy.Limits{FunctionTime: 50 * time.Millisecond})
+	w := declare(t).openWith(eddy.Options{InMemory: true, Limits: eddy.Limits{FunctionTime: 50 * time.Millisecond}})
 	_, err := tryQuery[int](w, `SELECT count(*) FROM (`+series+`)`, math.Inf(1))
 	fails(t, err, "Limits.FunctionTime")
 }

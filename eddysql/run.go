@@ -25,13 +25,18 @@ type run struct {
 	dependencies []Dependency
 
 	budget int
-	scans  map[*access]*engine.Scan
+	scans  []accessScan
 	// failure is the first error of a callback, of which SQLite keeps only the text.
 	failure error
 
 	writing   bool
 	written   int
 	returning func(row value.JSON) error
+}
+
+type accessScan struct {
+	access *access
+	scan   *engine.Scan
 }
 
 func newRun(src eddy.Source, sql string, args []any) *run {
@@ -86,7 +91,7 @@ func (r *run) execute(step func(*statement) error) error {
 	if err != nil {
 		return err
 	}
-	err = db.with(sources, func(c *conn) error {
+	err = db.with(setup{sources, r.call.UnbuiltIndexes()}, func(c *conn) error {
 		c.run = r
 		defer func() { c.run = nil }()
 		return c.execute(ctx, r.sql, r.args, step)
@@ -118,16 +123,15 @@ func (r *run) fail(err error) error {
 // scan returns the statement's one Scan for an access, so that its row policy is
 // compiled once and its reads are shared.
 func (r *run) scan(a *access) (*engine.Scan, error) {
-	if scan := r.scans[a]; scan != nil {
-		return scan, nil
+	for _, known := range r.scans {
+		if known.access == a {
+			return known.scan, nil
+		}
 	}
 	scan, err := r.call.NewScan(a.index, a.desc, a.relevant, &r.budget)
 	if err != nil {
 		return nil, err
 	}
-	if r.scans == nil {
-		r.scans = map[*access]*engine.Scan{}
-	}
-	r.scans[a] = scan
+	r.scans = append(r.scans, accessScan{a, scan})
 	return scan, nil
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/eddy/eddy/internal/commit"
 )
 
 // pollInterval is how often a watcher looks at its file.
@@ -30,6 +32,7 @@ type watcher struct {
 	mu         sync.Mutex
 	seen       sighting
 	generation int
+	stopped    bool
 	// wal is open while the file is in WAL mode.
 	wal *sqlite3.Conn
 	// opened is the file that wal was last opened on, and log its write-ahead log.
@@ -74,12 +77,17 @@ func (w *watcher) stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.closeWAL()
+	w.stopped = true
 }
 
 // check looks at the file now. It returns the file's generation, or why it cannot
 // be used.
 func (w *watcher) check() (generation int, err error) {
 	w.mu.Lock()
+	if w.stopped {
+		w.mu.Unlock()
+		return 0, commit.ErrClosed
+	}
 	before, now := w.seen, w.look()
 	rewritten := !sameContents(before, now) || !errors.Is(now.err, before.err)
 	if rewritten {

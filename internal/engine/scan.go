@@ -51,6 +51,16 @@ func (c *Call) Atomically(f func() error) error {
 	return err
 }
 
+// UnbuiltIndexes returns the indexes that the call cannot scan yet. From one
+// snapshot to the next they only get fewer.
+func (c *Call) UnbuiltIndexes() []*store.Index {
+	if c.recorder != nil {
+		return c.recorder.State.Snapshot.Unbuilt()
+	}
+	// A mutation has no snapshot before it reads, so it reads an empty interval.
+	return c.source.Open(&query.Read{Index: c.engine.system.signals.ByCreation()}).Snapshot.Unbuilt()
+}
+
 // ErrScanBudget is the error of a Cursor that has used up its budget.
 var ErrScanBudget = errors.New("the scan budget is used up")
 
@@ -145,7 +155,7 @@ func (s *Scan) probe(join *query.Join, row value.JSON) (bool, error) {
 }
 
 // Cursor walks one interval of a Scan. Its zero value has no rows. It must be
-// closed before it is opened again.
+// closed, or have reached its end, before it is opened again.
 type Cursor struct {
 	scan  *Scan
 	state store.State
