@@ -1,3 +1,5 @@
+//go:build unix
+
 package eddysql_test
 
 import (
@@ -5,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,6 +21,17 @@ import (
 type pair struct {
 	A string `json:"a"`
 	B string `json:"b"`
+}
+
+// cpuTime is that of the whole process, and so includes the garbage collector's.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func reportCPU(b *testing.B, since time.Duration) {
+	b.ReportMetric(float64(cpuTime(b)-since)/float64(b.N), "cpu-ns/op")
 }
 
 // BenchmarkBesidePlainSQLite runs statements over 100,000 messages in 1,000 rooms
@@ -45,22 +59,29 @@ func BenchmarkBesidePlainSQLite(b *testing.B) {
 
 	for _, c := range []struct {
 		name, sql, arg string
-		rows           int
+		args, rows     int
 	}{
-		{"lookup", `SELECT _id AS a, name AS b FROM users WHERE email = ?`, "%d@example.com", 1},
-		{"join", `SELECT body AS a, name AS b FROM messages m JOIN users u ON u._id = m.author WHERE room = ?`, "room%d", 100},
-		{"group", `SELECT author AS a, count(*) || ? AS b FROM messages GROUP BY author`, "%d", 1000},
+		{"lookup", `SELECT _id AS a, name AS b FROM users WHERE email = ?`, "%d@example.com", 999, 1},
+		{"join", `SELECT body AS a, name AS b FROM messages m JOIN users u ON u._id = m.author WHERE room = ?`, "room%d", 999, 100},
+		{"group", `SELECT author AS a, count(*) || ? AS b FROM messages GROUP BY author`, "%d", 1, 1000},
 	} {
 		loop := func(b *testing.B, run func(arg string) ([]pair, error)) error {
-			if _, err := run(fmt.Sprintf(c.arg, 1)); err != nil { // fills the cache
-				return err
-			}
-			for i := 0; b.Loop(); i++ {
-				if rows, err := run(fmt.Sprintf(c.arg, 1+i%999)); err != nil || len(rows) != c.rows {
+			once := func(i int) error {
+				if rows, err := run(fmt.Sprintf(c.arg, 1+i%c.args)); err != nil || len(rows) != c.rows {
 					return fmt.Errorf("got %d rows: %w", len(rows), err)
 				}
+				return nil
 			}
-			return nil
+			var err error
+			for i := 0; i < c.args && err == nil; i++ { // fills the cache
+				err = once(i)
+			}
+			start := cpuTime(b)
+			for i := 0; err == nil && b.Loop(); i++ {
+				err = once(i)
+			}
+			reportCPU(b, start)
+			return err
 		}
 		b.Run("statement="+c.name+"/tables=eddy", func(b *testing.B) {
 			b.ReportAllocs()
@@ -95,10 +116,9 @@ func BenchmarkSelective(b *testing.B) {
 	for _, kind := range []string{"view", "sql"} {
 		b.Run("query="+kind, func(b *testing.B) {
 			w := declare(b)
-			byRoom := w.messages.Index("by_room_too", "room")
 			list := eddy.Query(w.app, "list", func(q *eddy.Reader, room string) (any, error) {
 				if kind == "view" {
-					return byRoom.Eq(room).List(), nil
+					return w.byRoom.Eq(room).List(), nil
 				}
 				return eddysql.Query[message](q, `SELECT * FROM messages WHERE room = ?`, room)
 			})
@@ -114,6 +134,7 @@ func BenchmarkSelective(b *testing.B) {
 				subscriptions[i].Next()
 			}
 			var latencies []time.Duration
+			began := cpuTime(b)
 			for i := 0; b.Loop(); i++ {
 				to, start := targets[i%rooms], time.Now()
 				to.Body = fmt.Sprintf("%060d", i)
@@ -121,6 +142,7 @@ func BenchmarkSelective(b *testing.B) {
 				subscriptions[i%rooms].Next()
 				latencies = append(latencies, time.Since(start))
 			}
+			reportCPU(b, began)
 			slices.Sort(latencies)
 			b.ReportMetric(float64(latencies[len(latencies)/2].Microseconds()), "p50-µs")
 		})

@@ -43,6 +43,7 @@ type world struct {
 	db       *eddy.DB
 	users    *eddy.Table[user]
 	messages *eddy.Table[message]
+	byRoom   eddy.Range[message]
 
 	query    eddy.QueryFunc[int, any]
 	mutation eddy.MutationFunc[int, any]
@@ -77,7 +78,7 @@ func declare(t testing.TB) *world {
 	w.users = eddy.NewTable[user](w.app, "users")
 	w.users.Unique("by_email", "email")
 	w.messages = eddy.NewTable[message](w.app, "messages")
-	w.messages.Index("by_room", "room")
+	w.byRoom = w.messages.Index("by_room", "room")
 	w.messages.Index("by_title", "meta.title")
 	w.query = eddy.Query(w.app, "query", callClosure[*eddy.Reader](w.shared))
 	w.mutation = eddy.Mutation(w.app, "mutation", callClosure[*eddy.Writer](w.shared))

@@ -1,6 +1,7 @@
 package eddysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,9 +92,14 @@ func (r *run) execute(step func(*statement) error) error {
 	if err != nil {
 		return err
 	}
-	err = db.with(setup{sources, r.call.UnbuiltIndexes()}, func(c *conn) error {
+	err = db.with(setup{sources, r.call.UnbuiltIndexes()}, func(c *conn) (err error) {
 		c.run = r
-		defer func() { c.run = nil }()
+		defer func() {
+			c.run = nil
+			for _, known := range r.scans {
+				err = cmp.Or(err, known.scan.Close())
+			}
+		}()
 		return c.execute(ctx, r.sql, r.args, step)
 	})
 	switch {

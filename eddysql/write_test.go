@@ -29,6 +29,9 @@ func TestWritesJoinTheMutation(t *testing.T) {
 			if total, err := eddysql.First[int](tx, `SELECT sum(score) FROM users`); total != 33 {
 				t.Errorf("the mutation sees %d: %v", total, err)
 			}
+			if found, err := eddysql.First[int](tx, `SELECT sum(b.score) FROM users a CROSS JOIN users b ON b._id IN (a._id, a._id || 'x', '')`); found != 33 {
+				t.Errorf("lookups by id see %d: %v", found, err)
+			}
 			if others, err := tryQuery[int](w, `SELECT sum(score) FROM users`); err != nil || others[0] != 3 {
 				t.Errorf("others see %v: %v", others, err)
 			}

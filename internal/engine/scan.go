@@ -69,7 +69,7 @@ var ErrScanBudget = errors.New("the scan budget is used up")
 const maxScanReads = 16384
 
 // Scan reads intervals of one index on a call's behalf, and passes over the rows
-// that the caller may not see.
+// that the caller may not see. Its owner must close it.
 type Scan struct {
 	call   *Call
 	source query.Source
@@ -82,6 +82,7 @@ type Scan struct {
 	// set once the table is. Each has the state to read it from.
 	noted map[store.Interval]store.State
 	whole *store.State
+	byID  store.Lookup
 }
 
 // NewScan returns a scan whose results depend on no columns but those given.
@@ -96,6 +97,9 @@ func (c *Call) NewScan(index *store.Index, desc bool, columns []value.Path, budg
 	}
 	return &Scan{call: c, source: source, plan: plan, desc: desc, budget: budget}, err
 }
+
+// Close ends the scan. Its cursors are closed on their own.
+func (s *Scan) Close() error { return s.byID.Close() }
 
 func (s *Scan) charge(n int) error {
 	switch *s.budget -= n; {
@@ -208,7 +212,7 @@ func (c *Cursor) Next() (value.JSON, error) {
 func (c *Cursor) move() (value.JSON, error) {
 	switch {
 	case c.rowKey != "":
-		row, err := c.state.Get(c.scan.plan.Index.Table, c.rowKey)
+		row, err := c.scan.byID.Get(c.state, c.scan.plan.Index.Table, c.rowKey)
 		c.rowKey = ""
 		return row.JSON, err
 	case c.rows == nil:
