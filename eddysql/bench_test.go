@@ -65,36 +65,38 @@ func BenchmarkBesidePlainSQLite(b *testing.B) {
 		{"join", `SELECT body AS a, name AS b FROM messages m JOIN users u ON u._id = m.author WHERE room = ?`, "room%d", 999, 100},
 		{"group", `SELECT author AS a, count(*) || ? AS b FROM messages GROUP BY author`, "%d", 1, 1000},
 	} {
-		loop := func(b *testing.B, run func(arg string) ([]pair, error)) error {
-			once := func(i int) error {
-				if rows, err := run(fmt.Sprintf(c.arg, 1+i%c.args)); err != nil || len(rows) != c.rows {
-					return fmt.Errorf("got %d rows: %w", len(rows), err)
+		// measure calls run from within batches, so that no read set grows without end.
+		measure := func(b *testing.B, batch func(func(*eddy.Reader) error) error, run func(*eddy.Reader, string) ([]pair, error)) {
+			repeat := func(more func() bool) {
+				for i, going := 0, true; going; {
+					must(b, batch(func(q *eddy.Reader) error {
+						for end := i + 100/min(c.rows, 100); i < end; i++ {
+							if going = more(); !going {
+								break
+							}
+							if rows, err := run(q, fmt.Sprintf(c.arg, 1+i%c.args)); err != nil || len(rows) != c.rows {
+								return fmt.Errorf("got %d rows: %w", len(rows), err)
+							}
+						}
+						return nil
+					}))
 				}
-				return nil
 			}
-			var err error
-			for i := 0; i < c.args && err == nil; i++ { // fills the cache
-				err = once(i)
-			}
+			cold := c.args
+			repeat(func() bool { cold--; return cold >= 0 })
 			start := cpuTime(b)
-			for i := 0; err == nil && b.Loop(); i++ {
-				err = once(i)
-			}
+			repeat(b.Loop)
 			reportCPU(b, start)
-			return err
 		}
 		b.Run("statement="+c.name+"/tables=eddy", func(b *testing.B) {
-			b.ReportAllocs()
-			must(b, w.read(func(q *eddy.Reader) error {
-				return loop(b, func(arg string) ([]pair, error) { return eddysql.Query[pair](q, c.sql, arg) })
-			}))
+			measure(b, w.read, func(q *eddy.Reader, arg string) ([]pair, error) { return eddysql.Query[pair](q, c.sql, arg) })
 		})
 		b.Run("statement="+c.name+"/tables=plain", func(b *testing.B) {
-			b.ReportAllocs()
 			s, _, err := plain.Prepare(c.sql)
 			must(b, err)
 			defer s.Close()
-			must(b, loop(b, func(arg string) ([]pair, error) { return plainPairs(s, arg) }))
+			direct := func(f func(*eddy.Reader) error) error { return f(nil) }
+			measure(b, direct, func(_ *eddy.Reader, arg string) ([]pair, error) { return plainPairs(s, arg) })
 		})
 	}
 }

@@ -113,8 +113,8 @@ func (c *conn) statement(sql string) (*statement, error) {
 
 var (
 	errSeveral   = errors.New("there is more than one statement; run them one at a time")
-	errReturning = errors.New("Eddy's tables have no RETURNING clause; leave it out, and run the statement with eddysql.Returning")
-	errUpsert    = errors.New("Eddy's tables have no ON CONFLICT clause; use INSERT OR IGNORE, INSERT OR REPLACE, " +
+	errReturning = errors.New("virtual tables have no RETURNING clause; leave it out, and run the statement with eddysql.Returning")
+	errUpsert    = errors.New("virtual tables have no ON CONFLICT clause; use INSERT OR IGNORE, INSERT OR REPLACE, " +
 		"or an UPDATE and then an INSERT if it wrote no row")
 )
 

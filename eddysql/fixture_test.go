@@ -89,9 +89,9 @@ func declare(t testing.TB) *world {
 func (w *world) open() *world { return w.openWith(eddy.Options{InMemory: true}) }
 
 // openOnDisk lifts the limits, so that one call can do any amount of work.
-func (w *world) openOnDisk(dir string) *world {
+func (w *world) openOnDisk(dir string) {
 	const plenty = 1 << 30
-	return w.openWith(eddy.Options{Dir: dir, Limits: eddy.Limits{ReadRows: plenty, ReadBytes: plenty, WriteRows: plenty, FunctionTime: time.Hour}})
+	w.openWith(eddy.Options{Dir: dir, Limits: eddy.Limits{ReadRows: plenty, ReadBytes: plenty, WriteRows: plenty, FunctionTime: time.Hour}})
 }
 
 func (w *world) openWith(opts eddy.Options) *world {

@@ -91,7 +91,7 @@ type everything struct {
 	List   []eddy.BigInt   `json:"list"`
 	Any    any             `json:"any"`
 	Raw    json.RawMessage `json:"raw"`
-	Quoted map[string]int  `json:"select \"x\""`
+	Quoted map[string]int  `json:"$a<b"`
 }
 
 func TestEveryTypeComesBackAsItWent(t *testing.T) {
