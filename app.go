@@ -41,7 +41,8 @@ type Limits struct {
 	// RowBytes bounds one row as JSON. The default is 1 MiB.
 	RowBytes int
 	// ReadRows and ReadBytes bound what a function reads, and again what its views
-	// hold. Rows that only go into a summary are free. The defaults are 64,000 and 32 MiB.
+	// hold. Rows that only go into a summary are free, and all the results of one
+	// connection may come to twice ReadBytes. The defaults are 64,000 and 32 MiB.
 	ReadRows, ReadBytes int
 	// WriteRows and WriteBytes bound a mutation. The defaults are 32,000 and 64 MiB.
 	WriteRows, WriteBytes int

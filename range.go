@@ -104,7 +104,8 @@ func (r Range[T]) Collect(src Source) (rows []T, err error) {
 	return rows, nil
 }
 
-// First reads the first row, or returns [ErrNotFound].
+// First reads the first row, or returns [ErrNotFound]. To drain a range in one
+// mutation, use Rows: each First would step over all that was deleted before it.
 func (r Range[T]) First(src Source) (row T, err error) {
 	for row, err := range r.Rows(src) {
 		return row, err

@@ -52,6 +52,8 @@ func (s *Server) authenticate(ctx context.Context, token string) (session.Grant,
 			who, expiry, err := s.opts.Authenticate(ctx, strings.Clone(token))
 			if grant.Expiry = expiry; err == nil {
 				grant.Caller, err = live.NewCaller(who)
+			} else {
+				_ = err.Error() // a nil pointer must panic here, where that is caught
 			}
 			return err
 		})

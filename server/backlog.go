@@ -5,13 +5,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/eddy/eddy/internal/socket"
 )
 
 // backlog bounds the memory that waits for slow readers, over the whole server.
 //
 // Over its limit it closes those who have taken nothing for longest. If all are
 // making progress it is a burst, and other connections wait to be polled until
-// that has passed: for at most patience, and with nothing lost.
+// that has passed, with nothing lost.
 type backlog struct {
 	limit int
 	over  atomic.Bool
@@ -115,6 +117,11 @@ func (b *backlog) review() {
 	excess := b.bytes - b.limit
 	if b.reviewing = excess > 0; !b.reviewing {
 		return
+	}
+	for _, c := range b.debtors {
+		if ws, ok := c.conn.(*socket.Conn); ok && ws.Taken() {
+			c.debt.since = time.Now()
+		}
 	}
 	for _, c := range slices.SortedFunc(slices.Values(b.debtors), func(x, y *connection) int { return x.debt.since.Compare(y.debt.since) }) {
 		if excess <= 0 || time.Since(c.debt.since) < patience {

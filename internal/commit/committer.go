@@ -161,13 +161,26 @@ func (c *Committer) loop() {
 		c.mu.Unlock()
 		runtime.Gosched()
 		c.mu.Lock()
-		group := c.pending
+		group := nextGroup(c.pending)
 		c.mu.Unlock()
 		c.write(group)
 		c.mu.Lock()
 	}
 	c.durable.Release()
 	c.durable = nil
+}
+
+// maxGroupBytes keeps a group's batch far below the 4 GiB that Pebble can take.
+const maxGroupBytes = 64 << 20
+
+func nextGroup(pending []*job) []*job {
+	size := 0
+	for i, j := range pending {
+		if size += store.SizeOf(j.changes); size > maxGroupBytes && i > 0 {
+			return pending[:i]
+		}
+	}
+	return pending
 }
 
 // write makes a group durable and publishes it. Only it replaces c.durable.

@@ -1,9 +1,6 @@
 package commit
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/store"
 )
@@ -18,8 +15,9 @@ import (
 // that reserves what j wrote last time.
 func (c *Committer) admit(j *job) *run {
 	if j.ticket > 0 {
-		if older := c.olderReservation(j.changes, j.ticket); older != nil {
-			older.waiters = append(older.waiters, j)
+		var older *Tx
+		if older, j.contested = c.olderReservation(j.changes, j.ticket); older != nil {
+			older.enqueue([]*job{j})
 			return nil
 		}
 	}
@@ -42,8 +40,8 @@ func (tx *Tx) reserve(read *query.Read) {
 }
 
 // olderReservation returns a run that reserves a key of the changes and goes
-// before ticket. Every run goes before ticket 0.
-func (c *Committer) olderReservation(changes []*store.Change, ticket uint64) (older *Tx) {
+// before ticket, with that change. Every run goes before ticket 0.
+func (c *Committer) olderReservation(changes []*store.Change, ticket uint64) (older *Tx, contested *store.Change) {
 	for _, change := range changes {
 		c.reserved.Match(change, func(w *query.Watch) {
 			if tx := w.Owner.(*Tx); ticket == 0 || tx.ticket < ticket {
@@ -51,16 +49,29 @@ func (c *Committer) olderReservation(changes []*store.Change, ticket uint64) (ol
 			}
 		})
 		if older != nil {
-			break
+			return older, change
 		}
 	}
-	return older
+	return nil, nil
+}
+
+// enqueue has jobs that contest one row wait for tx.
+func (tx *Tx) enqueue(jobs []*job) {
+	if tx.waiters == nil {
+		tx.waiters = map[string][]*job{}
+	}
+	key := jobs[0].contested.Key()
+	if ahead := tx.waiters[key]; ahead != nil {
+		jobs = append(ahead, jobs...)
+	}
+	tx.waiters[key] = jobs
 }
 
 // loses reports whether j's changes cannot commit. If they can, the younger runs
 // that reserved their keys lose instead.
 func (c *Committer) loses(j *job, tx *Tx) bool {
-	if tx.lost && len(tx.reads) > 0 || tx.reader != nil && c.overtaken(tx) || c.olderReservation(j.changes, tx.ticket) != nil {
+	older, _ := c.olderReservation(j.changes, tx.ticket)
+	if older != nil || tx.lost && len(tx.reads) > 0 || tx.reader != nil && c.overtaken(tx) {
 		return true
 	}
 	if tx.ticket > 0 {
@@ -86,7 +97,7 @@ func (c *Committer) overtaken(tx *Tx) (touched bool) {
 	return touched
 }
 
-// end frees what a run held, and lets those that waited for it go on, oldest first.
+// end frees what a run held, and lets those that waited for it go on.
 func (c *Committer) end(tx *Tx) {
 	tx.ended = true
 	if tx.reader != nil {
@@ -96,14 +107,28 @@ func (c *Committer) end(tx *Tx) {
 		c.reserved.Remove(w)
 	}
 	tx.reservations = nil
-	slices.SortFunc(tx.waiters, func(a, b *job) int { return cmp.Compare(a.ticket, b.ticket) })
-	for _, j := range tx.waiters {
-		var next *run
-		if c.err == nil && j.sequence.queue[0] == j {
-			if next = c.admit(j); next == nil {
-				continue
+	for _, queue := range tx.waiters {
+		for len(queue) > 0 {
+			c.resume(queue[0])
+			if queue = queue[1:]; len(queue) == 0 {
+				break
+			}
+			// The rest of a hot row's queue moves behind its next holder in one go.
+			if holder, _ := c.olderReservation([]*store.Change{queue[0].contested}, 0); holder != nil {
+				holder.enqueue(queue)
+				break
 			}
 		}
-		c.Pool.Go(func() { j.sequence.serve(next) })
 	}
+	tx.waiters = nil
+}
+
+func (c *Committer) resume(j *job) {
+	var next *run
+	if c.err == nil && j.sequence.queue[0] == j {
+		if next = c.admit(j); next == nil {
+			return
+		}
+	}
+	c.Pool.Go(func() { j.sequence.serve(next) })
 }

@@ -44,7 +44,9 @@ type job struct {
 	changes []*store.Change
 	reads   []*query.Read
 	ticket  uint64
-	outcome Outcome
+	// contested is the change for which it waits.
+	contested *store.Change
+	outcome   Outcome
 }
 
 // NewSequence returns an empty sequence.

@@ -32,7 +32,7 @@ type Tx struct {
 	epoch        int
 	reader       *list.Element
 	reservations map[*query.Read]*query.Watch
-	waiters      []*job
+	waiters      map[string][]*job // by the row that they would write
 	lost, ended  bool
 }
 

@@ -115,6 +115,9 @@ func Open(app *App, opts Options) (*Engine, error) {
 	e.Hub = live.New(live.Config{
 		Pool: e.Pool, Budget: e.budget(), Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,
 		RetainFor: opts.Limits.RetainTime, RetainBytes: opts.Limits.RetainBytes, NoColumnFilter: opts.NoColumnFilter,
+		WatcherBytes: 2 * opts.Limits.ReadBytes,
+		WatcherErr: eddytype.Errorf(eddytype.CodeLimit,
+			"the connection's results come to over %d bytes; subscribe to less, or raise Limits.ReadBytes", 2*opts.Limits.ReadBytes),
 	}, first)
 	e.committer = commit.New(commit.Config{
 		Store: data, Log: opts.Log, Pool: e.Pool, Publish: e.Hub.Advance, Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,

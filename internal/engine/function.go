@@ -13,6 +13,7 @@ import (
 	"github.com/eddy/eddy/internal/commit"
 	"github.com/eddy/eddy/internal/live"
 	"github.com/eddy/eddy/internal/value"
+	"github.com/eddy/eddy/internal/wire"
 )
 
 // function is a declared function in one engine.
@@ -89,6 +90,8 @@ func (f *function) invoke(call *Call, args value.JSON, encoder *value.Encoder) (
 	}
 	returned, err := f.Run(call, decoded)
 	if err != nil {
+		// A nil pointer or a faulty marshaler in err must panic here, where that is caught.
+		_, _ = err.Error(), wire.FailureOf(err)
 		return "", err
 	}
 	if result, err = encoder.Encode(returned); err != nil {

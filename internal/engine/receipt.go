@@ -85,6 +85,10 @@ func (e *Engine) Once(stamp wire.Stamp, ackedThrough int64, caller *live.Caller,
 		if err != nil {
 			return nil, err
 		}
+		if code := told.Failure.Code; !book.exists() && !caller.SignedIn() && (code == eddytype.CodeUnauthenticated || code == eddytype.CodeFunctionNotFound) {
+			tx.Rollback(commit.Savepoint{}) // one who may not call anything must not fill the disk
+			return told, nil
+		}
 		kept := receipt{systemDoc: e.newDoc(id), Client: client, Seq: stamp.Seq}
 		if told.Verdict == wire.Failed {
 			kept.Failure = new(told.Failure)
@@ -131,9 +135,16 @@ func (e *Engine) Verdicts(unsettled, acked []wire.Stamp, caller *live.Caller) fu
 	return func(tx *commit.Tx) (_ any, err error) {
 		c := e.mutationCall(tx, e.System)
 		verdicts := make([]wire.Receipt, len(unsettled))
+		room := e.Limits.ReadBytes
 		for i, stamp := range unsettled {
-			if verdicts[i], _, err = c.verdict(clientKey(stamp, caller), stamp.Seq); err != nil {
+			v := &verdicts[i]
+			if *v, _, err = c.verdict(clientKey(stamp, caller), stamp.Seq); err != nil {
 				return nil, err
+			}
+			// Past the budget, only the verdicts are told. A resend still gets the rest.
+			if room -= len(v.Value) + len(v.Failure.Text) + len(v.Failure.Data); room < 0 {
+				code := strings.Clone(v.Failure.Code)
+				v.Value, v.Failure = "", wire.Failure{Code: code, Text: code}
 			}
 		}
 		for _, stamp := range acked {
@@ -166,7 +177,7 @@ func (c *Call) verdict(client string, seq int64) (known wire.Receipt, book held[
 
 func (c *Call) forgetThrough(client string, seq int64) error {
 	book, err := c.engine.system.ledgers.get(c, client)
-	if err != nil || seq < book.row.Floor {
+	if err != nil || !book.exists() || seq < book.row.Floor {
 		return err
 	}
 	return c.keepLedger(book, ledger{systemDoc{ID: client}, seq + 1, max(book.row.Next, seq+1)})

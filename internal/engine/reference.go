@@ -101,7 +101,7 @@ func (c *Call) loseTarget(ref *reference, target value.JSON, deleted bool) error
 		limit = 1
 	}
 	sources, err := c.related(ref.toSources, target, limit)
-	if len(sources) == 0 {
+	if err != nil || len(sources) == 0 {
 		return err
 	}
 	// Where the key is not unique, another target may remain.

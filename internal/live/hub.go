@@ -41,6 +41,10 @@ type Config struct {
 	// still holds for its own step only, which costs time and never correctness.
 	// The default is 64 MiB.
 	HistoryBytes int
+	// WatcherBytes, if above 0, bounds all of one watcher's results together. One
+	// that goes over fails with WatcherErr, until it changes at a time when it fits.
+	WatcherBytes int
+	WatcherErr   error
 	// NoColumnFilter lets every update through, so that tests can compare.
 	NoColumnFilter bool
 }

@@ -23,6 +23,7 @@ type Subscription struct {
 	// found is its result at the watcher's target, and taken the last in a batch.
 	found, taken   *result.Version
 	takenPin       string
+	bytes          int // its share of the watcher's
 	dirty, removed bool
 }
 

@@ -27,6 +27,8 @@ type Watcher struct {
 	waited bool
 	batch  Batch
 	ready  bool
+	// bytes is the size of the results last taken.
+	bytes int
 }
 
 // Batch is the results that changed, or were first known, by a timestamp.
@@ -91,7 +93,7 @@ func (w *Watcher) Remove(subs ...*Subscription) {
 	for _, sub := range subs {
 		sub.stopWaiting()
 		sub.moveTo(nil)
-		sub.removed = true
+		sub.removed, w.bytes, sub.bytes = true, w.bytes-sub.bytes, 0
 	}
 	if w.waiting == 0 {
 		w.dropTarget()
@@ -197,13 +199,28 @@ func (w *Watcher) pick() *step {
 	return best
 }
 
+// afford returns what sub has found, or a failure if the watcher has no room for
+// it. Results are shared here, but each client is sent all of its own.
+func (w *Watcher) afford(sub *Subscription) *result.Version {
+	w.bytes, sub.bytes = w.bytes-sub.bytes, 0
+	if sub.found.Err != nil {
+		return sub.found
+	}
+	size := sub.found.Root.Size()
+	if limit := w.hub.WatcherBytes; limit > 0 && w.bytes+size > limit {
+		return result.Failed(w.hub.WatcherErr)
+	}
+	w.bytes, sub.bytes = w.bytes+size, size
+	return sub.found
+}
+
 func (w *Watcher) collect() {
 	h, s := w.hub, w.target
 	stillDirty := w.dirty[:0]
 	for _, sub := range w.dirty {
 		if sub.due(s) {
 			if pin := sub.pin(); sub.found != sub.taken || pin != sub.takenPin {
-				w.batch.Updates = append(w.batch.Updates, Update{sub, sub.found, pin})
+				w.batch.Updates = append(w.batch.Updates, Update{sub, w.afford(sub), pin})
 				sub.taken, sub.takenPin = sub.found, pin
 			}
 			sub.found = nil

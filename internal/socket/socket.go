@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,8 @@ type Conn struct {
 	limit  int
 	client bool
 	heard  atomic.Bool
+	// taken is set when the other side takes a piece of a large write.
+	taken atomic.Bool
 	// writing keeps the reader's answers to pings out of other frames.
 	writing sync.Mutex
 	left    bool // a close frame has been written
@@ -161,6 +164,9 @@ func (c *Conn) Write(messages ...[]byte) error { return c.write(ws.OpText, messa
 // gatherBytes is how much is copied to save a system call. It bounds what a stalled Write holds.
 const gatherBytes = 64 << 10
 
+// pieceBytes is how much of a large message goes in one write, so that progress shows.
+const pieceBytes = 128 << 10
+
 var gathered = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func (c *Conn) write(op ws.OpCode, payloads ...[]byte) error {
@@ -184,11 +190,14 @@ func (c *Conn) write(op ws.OpCode, payloads ...[]byte) error {
 		if err := ws.WriteHeader(buf, header); err != nil {
 			return err
 		}
-		if !header.Masked && buf.Len()+len(payload) > gatherBytes {
-			if _, err := (&net.Buffers{buf.Bytes(), payload}).WriteTo(c.conn); err != nil {
-				return err
+		if !header.Masked && len(payload) > 0 && buf.Len()+len(payload) > gatherBytes {
+			for piece := range slices.Chunk(payload, pieceBytes) {
+				if _, err := (&net.Buffers{buf.Bytes(), piece}).WriteTo(c.conn); err != nil {
+					return err
+				}
+				buf.Reset()
+				c.taken.Store(true)
 			}
-			buf.Reset()
 		} else if buf.Write(payload); header.Masked {
 			ws.Cipher(buf.Bytes()[buf.Len()-len(payload):], header.Mask, 0)
 		}
@@ -202,6 +211,9 @@ func (c *Conn) Ping() error { return c.write(ws.OpPing, nil) }
 
 // Heard reports whether anything has been read since it was last called.
 func (c *Conn) Heard() bool { return c.heard.Swap(false) }
+
+// Taken reports whether a large write has made progress since it was last called.
+func (c *Conn) Taken() bool { return c.taken.Swap(false) }
 
 // Leave begins an orderly close, which the other side's answer to it ends. A Close
 // with input unread would reset the connection, and could cost them the last messages.

@@ -20,6 +20,8 @@ type Decoder struct {
 	CheckID IDCheck
 	// Strict refuses members that the Go type does not name.
 	Strict bool
+	// MaxItems, if above 0, bounds each array that is decoded into a slice.
+	MaxItems int
 }
 
 // Decode returns j as a T, ignoring members that T does not name.
@@ -143,6 +145,9 @@ func (d Decoder) slice(t *Type, j JSON, v reflect.Value, depth int) error {
 	}
 	n := 0
 	for item := range j.Items() {
+		if n == d.MaxItems && n > 0 {
+			return fmt.Errorf("more than %d items; send fewer at once", n)
+		}
 		if v.Kind() == reflect.Slice {
 			v.Grow(1)
 			v.SetLen(n + 1)
