@@ -11,13 +11,16 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/internal/remote"
 	"github.com/eddy/eddy/server"
+	"github.com/eddy/eddy/server/admin"
 )
 
 // ServeCommand returns the serve command alone.
@@ -26,6 +29,7 @@ func ServeCommand(app *eddy.App, config Config) *cobra.Command {
 		addr, certFile, keyFile string
 		hosts, origins          []string
 		issuer                  server.OIDC
+		slow                    time.Duration
 	)
 	command := &cobra.Command{
 		Use:   "serve",
@@ -51,7 +55,7 @@ func ServeCommand(app *eddy.App, config Config) *cobra.Command {
 				}
 				secure = &tls.Config{Certificates: []tls.Certificate{certificate}}
 			}
-			return serve(command.Context(), command.OutOrStdout(), app, config, &http.Server{Addr: addr, TLSConfig: secure})
+			return serve(command.Context(), command.OutOrStdout(), app, config, slow, &http.Server{Addr: addr, TLSConfig: secure})
 		},
 	}
 	flags := command.Flags()
@@ -63,6 +67,7 @@ func ServeCommand(app *eddy.App, config Config) *cobra.Command {
 	flags.StringVar(&keyFile, "tls-key", "", "PEM file with the certificate's key")
 	flags.StringVar(&issuer.Issuer, "oidc-issuer", "", "URL of the issuer whose tokens are accepted")
 	flags.StringVar(&issuer.Audience, "oidc-audience", "", "audience that those tokens must name")
+	flags.DurationVar(&slow, "slow", 100*time.Millisecond, "time from which a query's or mutation's run is logged")
 	command.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	command.MarkFlagsRequiredTogether("oidc-issuer", "oidc-audience")
 	return command
@@ -72,7 +77,9 @@ func ServeCommand(app *eddy.App, config Config) *cobra.Command {
 const stopTime = 10 * time.Second
 
 // serve returns once ctx has ended, the calls under way are answered and the database is closed.
-func serve(ctx context.Context, out io.Writer, app *eddy.App, config Config, web *http.Server) (err error) {
+func serve(ctx context.Context, out io.Writer, app *eddy.App, config Config, slow time.Duration, web *http.Server) (err error) {
+	logger := admin.NewLogger(cmp.Or(config.DB.Logger, slog.Default()).Handler())
+	config.DB.Logger = logger
 	db, err := app.Open(config.DB)
 	if err != nil {
 		return err
@@ -82,15 +89,35 @@ func serve(ctx context.Context, out io.Writer, app *eddy.App, config Config, web
 	if err != nil {
 		return err
 	}
-	api, logger := server.New(db, config.Server), cmp.Or(config.DB.Logger, slog.Default())
+	defer listener.Close()
+	api := server.New(db, config.Server)
 	defer api.Close()
-	web.Handler, web.ErrorLog = withSite(api, config.Site), slog.NewLogLogger(logger.Handler(), slog.LevelWarn)
+	operators, err := admin.New(db, admin.Options{Slow: slow, Connections: api.Connections})
+	if err != nil {
+		return err
+	}
+	web.RegisterOnShutdown(operators.Close)
+	web.Handler, web.ErrorLog = routes(api, operators, config.Site), slog.NewLogLogger(logger.Handler(), slog.LevelWarn)
 	web.ReadHeaderTimeout, web.IdleTimeout = 10*time.Second, 2*time.Minute
-	scheme, accept := "http", web.Serve
+	scheme, accept, announce := "http", web.Serve, operators.Announce
 	if web.TLSConfig != nil {
 		scheme, accept = "https", func(l net.Listener) error { return web.ServeTLS(l, "", "") }
+		announce = func(addr net.Addr) (func() error, error) {
+			return operators.AnnounceTLS(addr, web.TLSConfig.Certificates[0])
+		}
 	}
-	_, _ = fmt.Fprintf(out, "Serving on %s://%s\n", scheme, listener.Addr())
+	withdraw, err := announce(listener.Addr())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, withdraw()) }()
+	self := remote.Server{URL: scheme + "://" + listener.Addr().String(), Token: operators.Token()}
+	greeting := "Serving on " + self.URL + "\n"
+	// With no data folder and no variable, there is no other way to learn the token.
+	if config.DB.InMemory && os.Getenv(remote.TokenVariable) == "" {
+		greeting += "Inspector at " + self.InspectorLink() + "\n"
+	}
+	_, _ = io.WriteString(out, greeting)
 	failed := make(chan error, 1)
 	go func() { failed <- accept(listener) }()
 	select {
@@ -110,12 +137,14 @@ func serve(ctx context.Context, out io.Writer, app *eddy.App, config Config, web
 	return web.Close()
 }
 
-func withSite(api http.Handler, site fs.FS) http.Handler {
-	if site == nil {
-		return api
-	}
+func routes(api, operators http.Handler, site fs.FS) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/api/", api)
-	mux.Handle("/", http.FileServerFS(site))
+	mux.Handle(admin.Prefix, operators)
+	if site != nil {
+		mux.Handle("/", http.FileServerFS(site))
+	} else {
+		mux.Handle("/", api)
+	}
 	return mux
 }

@@ -7,8 +7,19 @@ import (
 	"github.com/eddy/eddy/cli"
 )
 
-func main() {
+func main() { cli.Execute(rootCommand()) }
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "eddy", Short: "Eddy is a reactive database for Go", SilenceUsage: true}
-	root.AddCommand(demoCommand())
-	cli.Execute(root)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Start", demoCommand(), newCommand(), devCommand())
+	group("Against a running server", runCommand(), watchCommand(), sqlCommand(), explainCommand(), logsCommand(), inspectCommand())
+	group("Data", cli.BackupCommand(cli.Config{}), cli.RestoreCommand(cli.Config{}))
+	return root
 }

@@ -1,7 +1,10 @@
 package live
 
 import (
+	"hash/maphash"
+	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/store"
@@ -41,6 +44,10 @@ type Cause struct {
 type activity struct {
 	counts Counts
 	woken  Cause
+	// change is the last relevant one, and skips has a bit for each of the last
+	// matches, set if it was skipped.
+	change *store.Change
+	skips  uint64
 	// table is the entry of the commit log that its counts also go to.
 	table *TableReport
 	// matchedAt and hitAt are the last steps that touched it, and relevantly so.
@@ -50,6 +57,7 @@ type activity struct {
 func (a *activity) tally(count func(*Counts)) {
 	if count(&a.counts); a.table != nil {
 		count(&a.table.Counts)
+		count(a.table.totals)
 	}
 }
 
@@ -57,7 +65,7 @@ func (a *activity) tally(count func(*Counts)) {
 // step's first relevant one.
 func (a *activity) note(s *step, c *store.Change, table *TableReport, relevant bool) (first bool) {
 	if a.matchedAt != s.seq {
-		a.matchedAt, a.table = s.seq, table
+		a.matchedAt, a.table, a.skips = s.seq, table, a.skips<<1|1
 		a.tally(func(c *Counts) { c.Matched, c.Skipped = c.Matched+1, c.Skipped+1 })
 	}
 	if !relevant || a.hitAt == s.seq {
@@ -68,6 +76,7 @@ func (a *activity) note(s *step, c *store.Change, table *TableReport, relevant b
 		row = c.Before
 	}
 	a.hitAt, a.woken = s.seq, Cause{s.snapshot.TS, c.Table.Name, row.ID()}
+	a.change, a.skips = c, a.skips&^1
 	a.tally(func(c *Counts) { c.Skipped-- })
 	return true
 }
@@ -80,8 +89,13 @@ func (a *activity) countRun() {
 
 // CommitReport is what one durable group of commits did.
 type CommitReport struct {
+	// Number counts the groups since the start, from 1.
+	Number int
 	TS     int64
+	// At is the time by the wall clock, which TS need not be.
+	At     time.Time
 	Tables []*TableReport
+	totals *Counts
 }
 
 // TableReport is what a group did to one table, and to the queries and views
@@ -90,25 +104,28 @@ type TableReport struct {
 	Table                     string
 	Inserts, Updates, Deletes int
 	Counts
+	totals *Counts
 }
 
 // commitLog holds the latest groups in a ring.
 type commitLog struct {
 	ring  [256]CommitReport
 	total int
+	// totals are the counts of all groups since the start.
+	totals Counts
 }
 
 func (l *commitLog) begin(ts int64) *CommitReport {
 	report := &l.ring[l.total%len(l.ring)]
-	*report = CommitReport{TS: ts}
 	l.total++
+	*report = CommitReport{Number: l.total, TS: ts, At: time.Now(), totals: &l.totals}
 	return report
 }
 
 func (r *CommitReport) count(c *store.Change) *TableReport {
 	i := slices.IndexFunc(r.Tables, func(t *TableReport) bool { return t.Table == c.Table.Name })
 	if i < 0 {
-		i, r.Tables = len(r.Tables), append(r.Tables, &TableReport{Table: c.Table.Name})
+		i, r.Tables = len(r.Tables), append(r.Tables, &TableReport{Table: c.Table.Name, totals: r.totals})
 	}
 	switch table := r.Tables[i]; {
 	case !c.Before.Exists():
@@ -127,9 +144,11 @@ func (h *Hub) Commits() (reports []CommitReport) {
 	defer h.mu.Unlock()
 	l := &h.commits
 	for i := max(0, l.total-len(l.ring)); i < l.total; i++ {
-		report := CommitReport{TS: l.ring[i%len(l.ring)].TS}
-		for _, table := range l.ring[i%len(l.ring)].Tables {
-			report.Tables = append(report.Tables, new(*table))
+		kept := &l.ring[i%len(l.ring)]
+		report := CommitReport{Number: kept.Number, TS: kept.TS, At: kept.At}
+		for _, table := range kept.Tables {
+			copied := *table
+			copied.totals, report.Tables = nil, append(report.Tables, &copied)
 		}
 		reports = append(reports, report)
 	}
@@ -138,15 +157,39 @@ func (h *Hub) Commits() (reports []CommitReport) {
 
 // QueryReport describes one shared query, with the views that it returned.
 type QueryReport struct {
+	// ID tells the query from the others in this process.
+	ID          uint64
 	Function    string
 	Args        value.JSON
 	Subscribers int
 	Personal    bool
 	// Reads run the function again when hit; ViewReads do not.
 	Reads, ViewReads []query.Read
+	// Views are the plans of the views. While a run is awaited, the query is not
+	// Known, and has no reads or views.
+	Views []*query.Plan
+	Known bool
+	Err   error
 	Counts
-	Woken Cause
+	// RecentMatches are the latest 64 of the query and of each view, at most.
+	RecentMatches, RecentSkips int
+	Woken                      Cause
+	// Change is the write that Woken names, if it names one.
+	Change *store.Change
 }
+
+func (r *QueryReport) include(a *activity) {
+	r.add(a.counts)
+	r.RecentMatches += min(a.counts.Matched, 64)
+	r.RecentSkips += bits.OnesCount64(a.skips)
+	if a.woken.TS > r.Woken.TS {
+		if r.Woken, r.Change = a.woken, nil; a.woken.Table != "" {
+			r.Change = a.change
+		}
+	}
+}
+
+var querySeed = maphash.MakeSeed()
 
 // Queries returns a report on each shared query, retained ones too.
 func (h *Hub) Queries() (reports []QueryReport) {
@@ -155,21 +198,33 @@ func (h *Hub) Queries() (reports []QueryReport) {
 	for key, q := range h.queries {
 		report := QueryReport{
 			Function: key.function.Name, Args: key.args, Subscribers: len(q.subscribers), Personal: key.caller != "",
-			Counts: q.counts, Woken: q.woken,
+			ID: maphash.Comparable(querySeed, key), Known: q.outcome != nil,
+		}
+		if report.include(&q.activity); report.Known && q.outcome.version != nil {
+			report.Err = q.outcome.version.Err
 		}
 		for _, w := range q.watches {
 			report.Reads = append(report.Reads, w.Read)
 		}
 		for i := 0; q.outcome != nil && i < len(q.outcome.views); i++ {
 			v := q.outcome.views[i]
-			report.ViewReads = append(report.ViewReads, v.view.Reads()...)
-			if report.add(v.counts); v.woken.TS > report.Woken.TS {
-				report.Woken = v.woken
-			}
+			report.ViewReads, report.Views = append(report.ViewReads, v.view.Reads()...), append(report.Views, v.view.Plan())
+			report.include(&v.activity)
 		}
 		reports = append(reports, report)
 	}
 	return reports
+}
+
+// Totals returns the counts of all commits since the start, and how many
+// subscriptions there are now.
+func (h *Hub) Totals() (counts Counts, subscriptions int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, q := range h.queries {
+		subscriptions += len(q.subscribers)
+	}
+	return h.commits.totals, subscriptions
 }
 
 // Holdings is how much a hub keeps. With no subscribers it falls to zero, once

@@ -1,7 +1,9 @@
 package remote
 
 import (
+	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +24,24 @@ var ErrNotRunning = errors.New("no server is running")
 type Server struct {
 	URL   string `json:"url"`
 	Token string `json:"token"`
+	// Certificate, if set, is the only one to accept. The name in it is not the
+	// address at which a server's own machine reaches it.
+	Certificate []byte `json:"certificate,omitempty"`
+}
+
+func (s Server) client() *http.Client {
+	if s.Certificate == nil {
+		return http.DefaultClient
+	}
+	return &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{
+		InsecureSkipVerify: true,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if !bytes.Equal(state.PeerCertificates[0].Raw, s.Certificate) {
+				return errors.New("the certificate is not the one that the server announced")
+			}
+			return nil
+		},
+	}}}
 }
 
 // Locate returns the server at address, with the token in the environment. With
@@ -64,7 +84,7 @@ func (s Server) Do(ctx context.Context, method, endpoint string, body io.Reader)
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+s.Token)
-	response, err := http.DefaultClient.Do(request)
+	response, err := s.client().Do(request)
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && ctx.Err() == nil {
 		return nil, fmt.Errorf("%w at %s: %w", ErrNotRunning, s.URL, op.Err)
 	}
@@ -80,4 +100,10 @@ func (s Server) Do(ctx context.Context, method, endpoint string, body io.Reader)
 		return nil, fmt.Errorf("%s%s answered %s, which is not how an Eddy server's admin endpoints answer", s.URL, Prefix, response.Status)
 	}
 	return nil, failure.Err()
+}
+
+// InspectorLink returns the address of the inspector. The token is in its
+// fragment, which a browser does not send.
+func (s Server) InspectorLink() string {
+	return s.URL + Prefix + "#token=" + url.QueryEscape(s.Token)
 }

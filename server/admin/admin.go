@@ -1,15 +1,21 @@
 // Package admin serves what a database's operators need and its clients must not
-// have. Every endpoint needs the token, and acts as the system.
+// have: the inspector, the log, metrics, profiles and the endpoints of the eddy
+// tool. Every endpoint needs the token, and acts as the system.
 package admin
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/subtle"
+	"crypto/tls"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/eddytype"
@@ -26,6 +32,11 @@ type Options struct {
 	// is $EDDY_ADMIN_TOKEN, or else a random one, which is kept in the file
 	// admin.token of the data folder.
 	Token string
+	// Slow is the time from which a query's or mutation's run is logged, once a
+	// second for each function at most. The default is 100 ms.
+	Slow time.Duration
+	// Connections returns how many clients there are; see server.Server.Connections.
+	Connections func() int
 }
 
 // Handler is the [http.Handler] of one database's paths under [Prefix].
@@ -35,18 +46,58 @@ type Handler struct {
 	mux    *http.ServeMux
 	// token lasts across restarts, and announced does not.
 	token, announced string
+	opts             Options
+	closed           chan struct{}
+	close            func()
+
+	// logger is the database's, if that writes to journal.
+	logger   *slog.Logger
+	journal  *journal
+	tallies  map[string]*tally
+	metrics  metrics
+	timeline timeline
 }
 
-// New returns the handler for db.
+// New returns the handler for db, and starts to observe db, which can have only
+// one. For a full log, open db with a logger from [NewLogger].
 func New(db *eddy.DB, opts Options) (*Handler, error) {
-	h := &Handler{mux: http.NewServeMux(), announced: rand.Text()}
+	h := &Handler{mux: http.NewServeMux(), announced: rand.Text(), opts: opts, closed: make(chan struct{})}
+	h.opts.Slow, h.close = cmp.Or(opts.Slow, 100*time.Millisecond), sync.OnceFunc(func() { close(h.closed) })
 	h.engine, _ = engine.Of(db)
 	var err error
 	if h.token, err = h.chooseToken(opts.Token); err != nil {
 		return nil, err
 	}
+	h.logger = h.engine.Logger
+	if _, ok := h.logger.Handler().(*recorder); !ok {
+		h.logger = NewLogger(h.logger.Handler())
+	}
+	h.journal = h.logger.Handler().(*recorder).journal
+
+	h.mux.Handle("GET "+Prefix, inspectorPage())
+	h.Handle("GET", "metrics", h.registerMetrics())
+	for path, serve := range map[string]http.HandlerFunc{
+		"run": h.withCall(h.run), "watch": h.withCall(h.watch), "explain": h.withCall(h.explain),
+		"logs": h.serveLog, "logs/follow": h.followLog, "state": h.followState, "rows": h.serveRows, "token": h.serveToken,
+	} {
+		h.Handle("POST", path, serve)
+	}
 	h.Handle("GET", "backup", http.HandlerFunc(h.serveBackup))
+	h.Handle("GET", "pprof/{name}", http.HandlerFunc(h.serveProfile))
+	h.engine.Observe(h.observeRun)
+	h.engine.OnCommit(h.observeCommit)
 	return h, nil
+}
+
+// Close ends the streams that are open, for which [http.Server.Shutdown] would
+// wait. It may be called again.
+func (h *Handler) Close() { h.close() }
+
+func (h *Handler) connections() int {
+	if h.opts.Connections == nil {
+		return 0
+	}
+	return h.opts.Connections()
 }
 
 func (h *Handler) inMemory() bool { return h.engine.FS != nil }
@@ -70,16 +121,30 @@ func (h *Handler) chooseToken(token string) (_ string, err error) {
 // Token returns the secret that requests carry as "Authorization: Bearer TOKEN".
 func (h *Handler) Token() string { return h.token }
 
+// serveToken gives the holder of an announced token one that outlasts a restart.
+func (h *Handler) serveToken(w http.ResponseWriter, _ *http.Request) {
+	reply(w, http.StatusOK, h.token)
+}
+
 // Announce notes in the data folder that the handler is served at addr, which is
 // how commands find it. Call withdraw before closing the database.
 func (h *Handler) Announce(addr net.Addr) (withdraw func() error, err error) {
+	return h.announce("http", addr, nil)
+}
+
+// AnnounceTLS is Announce for a handler that is served with that certificate.
+func (h *Handler) AnnounceTLS(addr net.Addr, certificate tls.Certificate) (withdraw func() error, err error) {
+	return h.announce("https", addr, certificate.Certificate[0])
+}
+
+func (h *Handler) announce(scheme string, addr net.Addr, certificate []byte) (withdraw func() error, err error) {
 	if h.inMemory() {
 		return func() error { return nil }, nil
 	}
 	if tcp, ok := addr.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
 		addr = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: tcp.Port}
 	}
-	return remote.Announce(h.engine.Dir, remote.Server{URL: "http://" + addr.String(), Token: h.announced})
+	return remote.Announce(h.engine.Dir, remote.Server{URL: scheme + "://" + addr.String(), Token: h.announced, Certificate: certificate})
 }
 
 // Handle adds an endpoint behind the token. Its path is relative to [Prefix].

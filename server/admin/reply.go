@@ -3,6 +3,7 @@ package admin
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 
 	"github.com/eddy/eddy/eddytype"
@@ -31,5 +32,27 @@ func failureOf(err error) remote.Failure {
 func reply(w http.ResponseWriter, status int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the client has gone
+	_ = encode(w, body) // the client has gone
+}
+
+// encode writes one line.
+func encode(w io.Writer, body any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(body)
+}
+
+const requestBytes = 16 << 20
+
+// decode reads a request's body, or else answers it.
+func decode(w http.ResponseWriter, r *http.Request, request any) bool {
+	// Only at the end of the body does the HTTP server start to notice a client that leaves.
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, requestBytes))
+	if err == nil {
+		err = json.Unmarshal(body, request)
+	}
+	if err != nil {
+		Fail(w, eddytype.Errorf(eddytype.CodeInvalidArguments, "the body must be a JSON object: %v", err))
+	}
+	return err == nil
 }

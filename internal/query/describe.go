@@ -1,0 +1,156 @@
+package query
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// Dependency describes, for people, all that a result read from one index.
+type Dependency struct {
+	Table string `json:"table"`
+	Index string `json:"index"`
+	// Intervals spells the first few of IntervalCount.
+	Intervals     []string `json:"intervals"`
+	IntervalCount int      `json:"intervalCount"`
+	// Columns are those whose updates matter. Nil means all.
+	Columns []string `json:"columns"`
+	Filter  string   `json:"filter,omitempty"`
+	// Sort is an order that is made in memory.
+	Sort string `json:"sort,omitempty"`
+	// Hint names an index that would narrow the scan or give its order.
+	Hint string `json:"hint,omitempty"`
+	// Reads are the intervals themselves.
+	Reads []Read `json:"-"`
+}
+
+const spelledIntervals = 3
+
+// Describe groups reads by index, in the order of the indexes' names. Plans are
+// those that made the reads, as far as they are known.
+func Describe(reads []Read, plans []*Plan) []Dependency {
+	byIndex := map[*store.Index][]Read{}
+	for _, read := range reads {
+		byIndex[read.Index] = append(byIndex[read.Index], read)
+	}
+	all := []Dependency{}
+	for _, index := range slices.SortedFunc(maps.Keys(byIndex), func(a, b *store.Index) int { return strings.Compare(a.String(), b.String()) }) {
+		d := describeIndex(index, byIndex[index])
+		for _, plan := range plans {
+			plan.walk(func(p *Plan) {
+				if p.Index == index && d.Filter == "" && d.Sort == "" {
+					d.describePlan(p)
+				}
+			})
+		}
+		all = append(all, d)
+	}
+	return all
+}
+
+func describeIndex(index *store.Index, reads []Read) Dependency {
+	slices.SortStableFunc(reads, func(a, b Read) int { return strings.Compare(a.Start, b.Start) })
+	d := Dependency{Table: index.Table.Name, Index: index.Name, IntervalCount: len(reads), Columns: []string{}, Reads: reads}
+	for _, read := range reads[:min(len(reads), spelledIntervals)] {
+		d.Intervals = append(d.Intervals, read.Condition())
+	}
+	for _, read := range reads {
+		if read.Columns == nil {
+			d.Columns = nil
+			break
+		}
+		d.Columns = appendNew(d.Columns, read.Columns...)
+	}
+	return d
+}
+
+func appendNew(names []string, columns ...value.Path) []string {
+	for _, column := range columns {
+		if name := column.String(); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// walk visits p and the plans of all its relations.
+func (p *Plan) walk(visit func(*Plan)) {
+	visit(p)
+	joins := slices.Clone(p.Tests)
+	if p.Via != nil {
+		joins = append(joins, p.Via)
+	}
+	if p.Projection != nil {
+		joins = append(joins, p.Projection.Joins...)
+	}
+	for _, join := range joins {
+		join.Plan.walk(visit)
+	}
+}
+
+func (d *Dependency) describePlan(p *Plan) {
+	if p.Filter != nil {
+		d.Filter = p.Filter.condition(p.Tests)
+	}
+	var order []string
+	var sorted []value.Path
+	for _, by := range p.Sort {
+		if name := by.Column.String(); !isHidden(by.Column) || order == nil {
+			if by.Desc {
+				name = "-" + name
+			}
+			order, sorted = append(order, name), append(sorted, by.Column)
+		}
+	}
+	d.Sort = strings.Join(order, ", ")
+
+	equal, bounded := p.Filter.indexable()
+	if len(sorted) > 0 {
+		bounded = sorted
+	} else {
+		bounded = bounded[:min(len(bounded), 1)]
+	}
+	wanted := slices.DeleteFunc(append(equal, bounded...), isHidden)
+	if len(wanted) == 0 || p.Index.IsByID() {
+		return
+	}
+	columns := appendNew(appendNew(nil, p.fixedColumns()...), wanted...)
+	d.Hint = fmt.Sprintf("Read %s through an index on (%s), to scan only the rows that are needed.", d.Table, strings.Join(columns, ", "))
+}
+
+func isHidden(column value.Path) bool {
+	return slices.Equal(column, value.CreationTimePath) || slices.Equal(column, value.IDPath)
+}
+
+// fixedColumns returns the leading columns of the index that equalities fix.
+func (p *Plan) fixedColumns() []value.Path {
+	fixed := 1 // a join's key
+	if len(p.Prefixes) > 0 {
+		fixed = 0
+		for _, rest, ok := value.CutKey(p.Prefixes[0][len(p.Index.Prefix):]); ok; _, rest, ok = value.CutKey(rest) {
+			fixed++
+		}
+	}
+	return p.Index.Columns[:min(fixed, len(p.Index.Columns))]
+}
+
+// indexable returns the columns on which every row that passes meets an equality or a bound.
+func (p *Predicate) indexable() (equal, bounded []value.Path) {
+	switch {
+	case p == nil:
+	case p.op == OpAnd:
+		for _, operand := range p.operands {
+			e, b := operand.indexable()
+			equal, bounded = append(equal, e...), append(bounded, b...)
+		}
+	case p.op == OpIn:
+		equal = []value.Path{p.column}
+	case p.op >= OpGt && p.op <= OpPrefix:
+		bounded = []value.Path{p.column}
+	}
+	return equal, bounded
+}

@@ -1,0 +1,116 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/remote"
+)
+
+// tally is the record of one function's runs.
+type tally struct {
+	runs, failures, nanoseconds atomic.Int64
+	seconds                     prometheus.Observer
+	// warned is the last second in which a slow run was logged.
+	warned atomic.Int64
+}
+
+func (t *tally) mean() time.Duration {
+	return time.Duration(t.nanoseconds.Load() / max(t.runs.Load(), 1))
+}
+
+// observeRun is on the path of every mutation. For one that is quick and
+// succeeds, it takes no lock and allocates nothing.
+func (h *Handler) observeRun(o engine.Observation) {
+	t := h.tallies[o.Function]
+	if t == nil {
+		return
+	}
+	t.runs.Add(1)
+	t.nanoseconds.Add(int64(o.Duration))
+	t.seconds.Observe(o.Duration.Seconds())
+	if o.Err != nil && !errors.Is(o.Err, context.Canceled) {
+		t.failures.Add(1)
+		h.noteFailure(o)
+	}
+	if o.Duration >= h.opts.Slow && o.Kind != engine.KindAction {
+		if now := time.Now().Unix(); t.warned.Swap(now) != now {
+			h.logger.Warn("slow function", "function", o.Function, "took", o.Duration.Round(time.Millisecond), "rows", o.Rows)
+		}
+	}
+}
+
+// noteFailure puts in the journal what the database's logger will not. Errors that
+// are meant for callers stay out of the server's own log, which anyone could fill.
+func (h *Handler) noteFailure(o engine.Observation) {
+	entry := remote.Entry{
+		Time: time.Now(), Level: slog.LevelError.String(), Message: "function failed",
+		Fields: []remote.Field{{Name: "function", Value: o.Function}, {Name: "error", Value: clip(o.Err.Error(), fieldBytes)}},
+	}
+	if shown, ok := errors.AsType[*eddytype.Error](o.Err); ok {
+		entry.Level, entry.Fields = slog.LevelWarn.String(), append(entry.Fields, remote.Field{Name: "code", Value: shown.Code})
+	} else if h.logger == h.engine.Logger {
+		return
+	}
+	h.journal.add(entry)
+}
+
+func (h *Handler) observeCommit(o engine.CommitObservation) {
+	h.metrics.mutations.Add(float64(o.Mutations))
+	h.metrics.rows.Add(float64(o.Rows))
+	h.metrics.commitSeconds.Observe(o.Duration.Seconds())
+	h.timeline.add(time.Now().Unix(), o)
+}
+
+// second is the commits of one second.
+type second struct {
+	Unix      int64   `json:"unix"`
+	Mutations int     `json:"mutations"`
+	Groups    int     `json:"groups"`
+	TotalMs   float64 `json:"totalMs"`
+	WorstMs   float64 `json:"worstMs"`
+}
+
+// timeline holds the last two minutes in a ring.
+type timeline struct {
+	mu   sync.Mutex
+	ring [121]second
+}
+
+// at returns a second's place in the ring, and what is known of that second.
+func (t *timeline) at(unix int64) (*second, second) {
+	place := &t.ring[uint64(unix)%uint64(len(t.ring))]
+	if place.Unix != unix {
+		return place, second{Unix: unix}
+	}
+	return place, *place
+}
+
+func (t *timeline) add(unix int64, o engine.CommitObservation) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	place, s := t.at(unix)
+	ms := milliseconds(o.Duration)
+	*place = second{unix, s.Mutations + o.Mutations, s.Groups + 1, s.TotalMs + ms, max(s.WorstMs, ms)}
+}
+
+// before returns the whole seconds before now, oldest first.
+func (t *timeline) before(now int64) (seconds []second) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for unix := now - int64(len(t.ring)) + 1; unix < now; unix++ {
+		_, s := t.at(unix)
+		seconds = append(seconds, s)
+	}
+	return seconds
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
