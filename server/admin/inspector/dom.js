@@ -50,6 +50,16 @@ export function onPick(parent, act) {
 export const table = (headings, rows, whenEmpty) =>
   rows.length === 0
     ? h("p.empty", whenEmpty)
-    : h("table", h("thead", h("tr", headings.map((text) => (text instanceof Node ? text : h("th", text))))), h("tbody", rows));
+    : h(
+        "table",
+        h(
+          "thead",
+          h(
+            "tr",
+            headings.map((text) => (text instanceof Node ? text : h("th", text))),
+          ),
+        ),
+        h("tbody", rows),
+      );
 
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);

@@ -11,7 +11,8 @@ export function duration(ms) {
 /** Says how far a time is from now, which is the server's clock too. */
 export function relative(time, now) {
   const seconds = Math.round((Date.parse(time) - Date.parse(now)) / 1000);
-  const [unit, size] = Object.entries({ d: 86400, h: 3600, min: 60, s: 1 }).find(([, n]) => Math.abs(seconds) >= n) ?? [];
+  const [unit, size] =
+    Object.entries({ d: 86400, h: 3600, min: 60, s: 1 }).find(([, n]) => Math.abs(seconds) >= n) ?? [];
   if (!unit) return "now";
   const text = `${Math.floor(Math.abs(seconds) / size)} ${unit}`;
   return seconds < 0 ? `${text} ago` : `in ${text}`;

@@ -29,7 +29,11 @@ const explanation = (x) => [
 
 async function outcome(explain) {
   const subject = form.elements.subject.value;
-  const call = { path: chosen.name, args: JSON.parse(form.elements.args.value || "{}"), as: subject ? { subject } : null };
+  const call = {
+    path: chosen.name,
+    args: JSON.parse(form.elements.args.value || "{}"),
+    as: subject ? { subject } : null,
+  };
   if (explain) return explanation(await ask("explain", call));
   return h("pre", JSON.stringify((await ask("run", call)).value, null, 2));
 }

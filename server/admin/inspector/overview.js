@@ -5,7 +5,8 @@ const HEIGHT = 100;
 
 /** Draws series of one value a second, up to top, each of the CSS class that names it. */
 function plot(label, top, series) {
-  const line = (values) => values.map((v, x) => `${x ? "L" : "M"}${x},${(HEIGHT - (v / top) * HEIGHT).toFixed(1)}`).join("");
+  const line = (values) =>
+    values.map((v, x) => `${x ? "L" : "M"}${x},${(HEIGHT - (v / top) * HEIGHT).toFixed(1)}`).join("");
   const width = Object.values(series)[0].length - 1;
   return h(
     "svg",

@@ -25,7 +25,13 @@ function kind(s) {
 }
 
 function details(s) {
-  const counts = { matched: s.matched, skipped: s.skipped, diffed: s.diffed, "re-run": s.rerun, suppressed: s.suppressed };
+  const counts = {
+    matched: s.matched,
+    skipped: s.skipped,
+    diffed: s.diffed,
+    "re-run": s.rerun,
+    suppressed: s.suppressed,
+  };
   return h(
     "tr.details",
     h(
@@ -79,7 +85,11 @@ export function drawSubscriptions(newest) {
     "Kind",
     h("th.number", "Subscribers"),
     "Tables",
-    h("th.number", { title: "Of the latest writes in its intervals, those that changed no relevant column" }, "Skipped"),
+    h(
+      "th.number",
+      { title: "Of the latest writes in its intervals, those that changed no relevant column" },
+      "Skipped",
+    ),
     h("th.number", { title: "An estimate of the time spent on keeping it current" }, "Cost"),
     "Last woken by",
   ];

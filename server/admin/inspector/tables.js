@@ -29,7 +29,12 @@ async function load() {
     tables.map(({ name, indexes }) =>
       h(
         "button",
-        { type: "button", "data-key": name, "aria-pressed": name === page.table, title: `Indexes: ${indexes.join(", ") || "none"}` },
+        {
+          type: "button",
+          "data-key": name,
+          "aria-pressed": name === page.table,
+          title: `Indexes: ${indexes.join(", ") || "none"}`,
+        },
         name,
       ),
     ),
@@ -45,7 +50,14 @@ async function load() {
   const names = [...new Set(rows.flatMap(Object.keys))];
   const cells = (row) => names.map((name) => cell(name, Object.hasOwn(row, name) ? row[name] : undefined));
   const headings = names.map((name) => h("th.code", name));
-  show($("#rows"), table(headings, rows.map((row) => h("tr", cells(row))), message ?? "This table has no rows."));
+  show(
+    $("#rows"),
+    table(
+      headings,
+      rows.map((row) => h("tr", cells(row))),
+      message ?? "This table has no rows.",
+    ),
+  );
 }
 
 export function drawTables(state) {
