@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -27,7 +28,7 @@ type options struct {
 	pid          int
 	runs         int
 	duration     time.Duration
-	json         bool
+	json, convex bool
 }
 
 func main() {
@@ -42,6 +43,7 @@ func main() {
 	flag.IntVar(&o.runs, "runs", 3, "runs of each scenario to take the median of")
 	flag.DurationVar(&o.duration, "duration", 2*time.Second, "how long each measurement aims to last, after a warm-up")
 	flag.BoolVar(&o.json, "json", false, "print JSON instead of a table")
+	flag.BoolVar(&o.convex, "convex", false, "run hot with subscribers that speak Convex's protocol")
 	flag.Usage = func() {
 		fmt.Fprintf(os.Stderr, "usage: bench [flags] [scenario ...]\nscenarios: %s\n", scenarioNames())
 		flag.PrintDefaults()
@@ -70,6 +72,9 @@ func (o options) validate() error {
 func run(o options, names []string) error {
 	if err := o.validate(); err != nil {
 		return err
+	}
+	if o.convex && (o.peer != "" || !slices.Equal(names, []string{"hot"})) {
+		return errors.New("--convex goes with the scenario hot alone, and no --peer")
 	}
 	chosen, err := chooseScenarios(names)
 	if err != nil {

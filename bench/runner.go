@@ -106,6 +106,8 @@ func (r runner) drive(ctx context.Context, work workload, command string) (_ rep
 		return nil, err
 	}
 	defer loop.Close()
-	figures := work(newTrial(loop, srv, r.duration))
+	t := newTrial(loop, srv, r.duration)
+	t.convex = r.convex
+	figures := work(t)
 	return figures, srv.Explain(loop.Err())
 }

@@ -29,6 +29,7 @@ type trial struct {
 	names    int
 	markers  int
 	writer   *client.Client
+	convex   bool // watchers speak Convex's protocol
 }
 
 func newTrial(loop *client.Loop, srv *server.Server, duration time.Duration) *trial {
@@ -128,7 +129,11 @@ func (t *trial) subscribe(clients []*client.Client, calls func(i int) []client.C
 
 // watch returns n new clients that have the first results of their queries.
 func (t *trial) watch(n int, calls func(i int) []client.Call) []*client.Client {
-	watchers := t.connectMany(n)
+	connect := t.connect
+	if t.convex {
+		connect = t.DialConvex
+	}
+	watchers := generate(n, func(int) *client.Client { return connect() })
 	t.subscribe(watchers, calls, nil)
 	return watchers
 }

@@ -26,9 +26,11 @@ type Client struct {
 
 // Dial opens a connection, which can be used at once. It may serve the loop
 // meanwhile, so callbacks must not call it.
-func (l *Loop) Dial() *Client {
+func (l *Loop) Dial() *Client { return l.dial(false) }
+
+func (l *Loop) dial(convex bool) *Client {
 	c := &Client{}
-	c.socket = socket{loop: l, onMessage: c.receive}
+	c.socket = socket{loop: l, convex: convex, onMessage: c.receive}
 	l.Until("connections to be accepted", func() bool { return l.handshakes < maxHandshakes })
 	if l.err == nil {
 		l.Fail(c.socket.dial())
@@ -61,7 +63,10 @@ func (c *Client) Mutate(call Call, done func(value []byte)) {
 
 // Subscribe adds queries, and calls done with the Transition that answers them.
 func (c *Client) Subscribe(queries []Query, done func(answer []byte)) {
-	c.onAnswer = done
+	if c.onAnswer = done; c.socket.convex {
+		c.send(convexQuerySet(queries))
+		return
+	}
 	c.send(modifyQuerySet{Type: "ModifyQuerySet", Add: queries})
 }
 

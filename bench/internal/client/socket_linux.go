@@ -11,7 +11,7 @@ import (
 
 const (
 	// The key only guards against caching proxies, so a constant will do.
-	upgradeRequest = "GET /api/sync HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n" +
+	upgradeRequest = "GET %s HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n" +
 		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ZWRkeSBiZW5jaG1hcmtzIQ==\r\n\r\n"
 	maxUpgradeResponseBytes = 16 << 10
 )
@@ -28,6 +28,7 @@ const (
 // A socket is the client's end of a WebSocket, driven by a Loop.
 type socket struct {
 	loop      *Loop
+	convex    bool
 	fd        int
 	state     socketState
 	response  []byte // the answer to the upgrade, so far
@@ -80,7 +81,11 @@ func (s *socket) close() {
 func (s *socket) ready() error {
 	if s.state == connecting {
 		s.state = upgrading
-		if err := s.write(fmt.Appendf(nil, upgradeRequest, s.loop.addr)); err != nil {
+		path := "/api/sync"
+		if s.convex {
+			path = "/api/1.48.0/sync"
+		}
+		if err := s.write(fmt.Appendf(nil, upgradeRequest, path, s.loop.addr)); err != nil {
 			return err
 		}
 		return s.await(unix.EPOLL_CTL_MOD, unix.EPOLLIN)
