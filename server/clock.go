@@ -27,12 +27,14 @@ type clock struct {
 	// next is when expiry fires, or zero, and last is when it did.
 	next, last time.Time
 	stopped    bool
+	// midway says that the last tick was the one between two heartbeats. Only tick uses it.
+	midway bool
 }
 
 func (k *clock) start(s *Server) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.server, k.beat = s, time.AfterFunc(heartbeat, k.beatAll)
+	k.server, k.beat = s, time.AfterFunc(heartbeat/2, k.tick)
 }
 
 func (k *clock) stop() {
@@ -49,10 +51,21 @@ func (k *clock) beatAll() {
 		c.beat()
 	}
 	k.server.host.Tidy()
+}
+
+func (k *clock) tick() {
+	if k.midway = !k.midway; k.midway {
+		for _, c := range k.server.all() {
+			c.session.HalfBeat()
+		}
+	} else {
+		k.beatAll()
+	}
+	k.server.moments.tidy()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if !k.stopped {
-		k.beat.Reset(heartbeat)
+		k.beat.Reset(heartbeat / 2)
 	}
 }
 

@@ -1,7 +1,19 @@
 package server
 
+import "github.com/eddy/eddy/internal/session"
+
 // Loopback returns the two ends of a connection.
 var Loopback = loopback
+
+// DialConvex is Dial for a Convex client.
+func (s *Server) DialConvex() (Conn, error) {
+	if err := s.admit(); err != nil {
+		return nil, err
+	}
+	near, far := loopback()
+	go s.connect(far, session.Convex).serve()
+	return near, nil
+}
 
 // Beat is what the server does every 30 s.
 func (s *Server) Beat() { s.clock.beatAll() }

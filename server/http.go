@@ -1,12 +1,14 @@
 package server
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/live"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
 )
@@ -21,46 +23,56 @@ func timeBody(w http.ResponseWriter) (done func()) {
 	return func() { _ = control.SetReadDeadline(time.Time{}) }
 }
 
-func (s *Server) serveRun(w http.ResponseWriter, r *http.Request) {
+// answerer returns the reply to a request's body, which is missing if it is not JSON.
+type answerer func(ctx context.Context, body value.JSON, caller *live.Caller) (any, error)
+
+// answer serves one call, within its caller's limits.
+func (s *Server) answer(w http.ResponseWriter, r *http.Request, answer answerer) (any, error) {
 	grant, err := s.bearer(r)
 	if err != nil {
-		fail(w, err)
-		return
+		return nil, err
 	}
 	quota := s.host.Join(grant.Caller)
 	defer quota.Leave()
 	if err := quota.Begin(); err != nil {
-		fail(w, err)
-		return
+		return nil, err
 	}
 	defer quota.End()
 
+	limit := s.host.Limits.MessageBytes
+	done := timeBody(w)
+	text, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limit)))
+	if err != nil {
+		return nil, eddytype.Errorf(eddytype.CodeLimit, "the body is cut short, or over %d bytes; send less, or raise Limits.MessageBytes", limit)
+	}
+	done()
+	body, _ := value.Parse(text)
+	return answer(r.Context(), body, grant.Caller)
+}
+
+func (s *Server) serveRun(w http.ResponseWriter, r *http.Request) {
+	body, err := s.answer(w, r, s.run)
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	reply(w, http.StatusOK, body)
+}
+
+func (s *Server) run(ctx context.Context, body value.JSON, caller *live.Caller) (any, error) {
 	var request struct {
 		Path string     `json:"path"`
 		Args value.JSON `json:"args"`
 	}
-	limit := s.host.Limits.MessageBytes
-	done := timeBody(w)
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limit)))
-	if err != nil {
-		fail(w, eddytype.Errorf(eddytype.CodeLimit, "the body is cut short, or over %d bytes; send less, or raise Limits.MessageBytes", limit))
-		return
+	if (value.Decoder{}).Decode(body, &request) != nil || request.Path == "" {
+		return nil, eddytype.Errorf(eddytype.CodeInvalidArguments, `the body must be JSON of the form {"path": "name", "args": {}}`)
 	}
-	done()
-	if j, ok := value.Parse(body); !ok || (value.Decoder{}).Decode(j, &request) != nil || request.Path == "" {
-		fail(w, eddytype.Errorf(eddytype.CodeInvalidArguments, `the body must be JSON of the form {"path": "name", "args": {}}`))
-		return
-	}
-	result, err := s.engine.RunForClient(r.Context(), request.Path, request.Args, grant.Caller)
-	if err != nil {
-		fail(w, err)
-		return
-	}
-	reply(w, http.StatusOK, struct {
+	result, err := s.engine.RunForClient(ctx, request.Path, request.Args, caller)
+	return struct {
 		Value     value.JSON `json:"value"`
 		Committed bool       `json:"committed"`
 		CommitTS  string     `json:"commitTs"`
-	}{result.Value, result.Wrote, strconv.FormatInt(result.TS, 10)})
+	}{result.Value, result.Wrote, strconv.FormatInt(result.TS, 10)}, err
 }
 
 func (s *Server) serveHealth(w http.ResponseWriter, _ *http.Request) {
@@ -93,13 +105,11 @@ var statuses = map[string]int{
 	eddytype.CodeTimeout:          http.StatusGatewayTimeout,
 }
 
+func statusOf(failure wire.Failure) int { return max(statuses[failure.Code], http.StatusBadRequest) }
+
 func fail(w http.ResponseWriter, err error) {
 	failure := wire.FailureOf(err)
-	status := max(statuses[failure.Code], http.StatusBadRequest)
-	if status == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	reply(w, status, failure)
+	reply(w, statusOf(failure), failure)
 }
 
 func reply(w http.ResponseWriter, status int, body any) {
@@ -107,6 +117,9 @@ func reply(w http.ResponseWriter, status int, body any) {
 	if err != nil {
 		fail(w, err)
 		return
+	}
+	if status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")

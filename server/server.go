@@ -35,6 +35,7 @@ type Server struct {
 	mux     *http.ServeMux
 	backlog backlog
 	clock   clock
+	moments moments
 	// streams holds the *eventStream of each session over server-sent events, by its secret.
 	streams sync.Map
 
@@ -66,6 +67,7 @@ func New(db *eddy.DB, opts Options) *Server {
 	s.mux.HandleFunc("GET /api/watch", s.serveWatch)
 	s.mux.HandleFunc("POST /api/run", s.serveRun)
 	s.mux.HandleFunc("GET /api/health", s.serveHealth)
+	s.routeConvex()
 	return s
 }
 
@@ -97,13 +99,15 @@ func (s *Server) Dial(context.Context) (Conn, error) {
 	return near, nil
 }
 
+var errStopping = eddytype.Errorf(eddytype.CodeUnavailable, "the server is stopping; try again shortly")
+
 // admit reserves room for a connection. Either connect or forget must follow.
 func (s *Server) admit() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch limit := s.host.Limits.Connections; {
 	case s.closed:
-		return eddytype.Errorf(eddytype.CodeUnavailable, "the server is stopping; try again shortly")
+		return errStopping
 	case s.open >= limit:
 		return eddytype.Errorf(eddytype.CodeOverloaded, "the server has %d connections; try again later, or raise Limits.Connections", limit)
 	}
@@ -176,6 +180,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 func (s *Server) Close() {
 	s.refuseMore()
 	s.clock.stop()
+	s.moments.close()
 	for _, c := range s.all() {
 		s.engine.Pool.Go(c.close)
 	}

@@ -12,7 +12,7 @@ import (
 func (s *Server) serveSync(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Header.Get("Upgrade") != "":
-		s.serveWebSocket(w, r)
+		s.serveWebSocket(w, r, session.New)
 	case strings.Contains(r.Header.Get("Accept"), eventStreamType):
 		s.serveEvents(w, r)
 	default:
@@ -20,7 +20,7 @@ func (s *Server) serveSync(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
+func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request, newSession func(*session.Host, session.Link) *session.Session) {
 	// Clients back off from a refused upgrade, but come straight back after a close.
 	if err := s.admit(); err != nil {
 		fail(w, err)
@@ -32,7 +32,7 @@ func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// Returning frees the HTTP server's buffers and this goroutine's grown stack.
-	go s.connect(conn, session.New).await(conn)
+	go s.connect(conn, newSession).await(conn)
 }
 
 // await is how a quiet WebSocket waits: on a goroutine whose stack has never grown.

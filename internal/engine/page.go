@@ -24,6 +24,17 @@ func splitPins(pin string) []string {
 
 func joinPins(pins []string) string { return strings.Join(pins, pinSeparator) }
 
+// lastPin is that of the page which a run returned, since views are planned after all reads.
+func lastPin(pin string) string { return pin[strings.LastIndex(pin, pinSeparator)+1:] }
+
+// CursorAt implements session.Backend, as query.Sealer does for a subscription's last page.
+func (e *Engine) CursorAt(pin, key string) string { return e.sealer.CursorAt(lastPin(pin), key) }
+
+// EndsBefore implements session.Backend, as query.Sealer does for a subscription's last page.
+func (e *Engine) EndsBefore(pin, cursor string) bool {
+	return e.sealer.EndsBefore(lastPin(pin), cursor)
+}
+
 // pinPage sets the window of a page: up to its pin if it has one, or else up to
 // where its size is reached today.
 func (c *Call) pinPage(plan *query.Plan, request eddytype.PageRequest) error {

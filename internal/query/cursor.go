@@ -7,6 +7,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"strings"
 
 	"github.com/eddy/eddy/eddytype"
 )
@@ -49,19 +50,54 @@ func (s *Sealer) open(binding keyBuilder, token string) (string, bool) {
 	return "", false
 }
 
-func cursorBinding(p *Plan) keyBuilder { return keyBuilder(nil).strings("cursor", string(p.binding)) }
+// digestBytes is the length of a digest.
+const digestBytes = 16
 
-// A pin holds for the page that starts where the first run's did.
-func pinBinding(p *Plan) keyBuilder {
-	return keyBuilder(nil).strings("pin", string(p.binding), p.Window.After)
+func digest(text []byte) string {
+	sum := sha256.Sum256(text)
+	return string(sum[:digestBytes])
+}
+
+func cursorBinding(query string) keyBuilder { return keyBuilder(nil).strings("cursor", query) }
+
+// pinned is what a pin holds. It names its query, so that cursors can be made from it alone.
+type pinned struct {
+	// query and after are digests: a pin holds for the page that starts where the first run's did.
+	query, after string
+	scanCapped   bool
+	through      string
+}
+
+var pinBinding = keyBuilder(nil).strings("pin")
+
+func (s *Sealer) sealPin(p pinned) string {
+	mark := "-"
+	if p.scanCapped {
+		mark = "c"
+	}
+	return s.seal(pinBinding, p.query+p.after+mark+p.through)
+}
+
+func (s *Sealer) openPin(pin string) (pinned, bool) {
+	content, ok := s.open(pinBinding, pin)
+	if !ok {
+		return pinned{}, false
+	}
+	const n = digestBytes
+	return pinned{content[:n], content[n : 2*n], content[2*n] == 'c', content[2*n+1:]}, true
+}
+
+// position returns the order key of a cursor. The empty cursor has the empty key.
+func (s *Sealer) position(query, cursor string) (string, bool) {
+	if cursor == "" {
+		return "", true
+	}
+	return s.open(cursorBinding(query), cursor)
 }
 
 // Start makes the page of p begin after cursor.
 func (s *Sealer) Start(p *Plan, cursor eddytype.Cursor) error {
-	if cursor == "" {
-		return nil
-	}
-	after, ok := s.open(cursorBinding(p), string(cursor))
+	after, ok := s.position(digest(p.binding), string(cursor))
 	if !ok {
 		return eddytype.Errorf(eddytype.CodeInvalidCursor, "InvalidCursor: the cursor is not from this query; start again with none")
 	}
@@ -72,22 +108,47 @@ func (s *Sealer) Start(p *Plan, cursor eddytype.Cursor) error {
 // End makes the page of p end on an order key, or run on if that is empty. It
 // returns the pin that will make it end there again.
 func (s *Sealer) End(p *Plan, through string, scanCapped bool) (pin string) {
+	query := digest(p.binding)
 	p.Window.Through, p.Page = through, &PageEnd{ScanCapped: scanCapped}
 	if through != "" {
-		p.Page.NextCursor = s.seal(cursorBinding(p), through)
+		p.Page.NextCursor = s.seal(cursorBinding(query), through)
 	}
-	mark := "-"
-	if scanCapped {
-		mark = "c"
-	}
-	return s.seal(pinBinding(p), mark+through)
+	return s.sealPin(pinned{query, digest([]byte(p.Window.After)), scanCapped, through})
 }
+
+// cursorMark leads a pin that is a cursor. Nothing sealed holds it.
+const cursorMark = ">"
+
+// PinAt returns a pin that makes a page end at cursor, or run on if that is empty.
+func PinAt(cursor string) string { return cursorMark + cursor }
 
 // Pinned returns where pin makes the page of p end, or false if it is another page's.
 func (s *Sealer) Pinned(p *Plan, pin string) (through string, scanCapped, ok bool) {
-	content, ok := s.open(pinBinding(p), pin)
-	if !ok {
-		return "", false, false
+	query := digest(p.binding)
+	if cursor, ok := strings.CutPrefix(pin, cursorMark); ok {
+		through, ok = s.position(query, cursor)
+		return through, false, ok && (through == "" || through >= p.Window.After)
 	}
-	return content[1:], content[0] == 'c', true
+	held, ok := s.openPin(pin)
+	return held.through, held.scanCapped, ok && held.query == query && held.after == digest([]byte(p.Window.After))
+}
+
+// CursorAt returns the cursor of an order key in the query that End made pin for.
+func (s *Sealer) CursorAt(pin, key string) string {
+	held, ok := s.openPin(pin)
+	if !ok {
+		return ""
+	}
+	return s.seal(cursorBinding(held.query), key)
+}
+
+// EndsBefore reports whether cursor is from the query that End made pin for, and
+// lies beyond that page. Here the empty cursor lies beyond all rows.
+func (s *Sealer) EndsBefore(pin, cursor string) bool {
+	held, ok := s.openPin(pin)
+	if !ok || held.through == "" {
+		return false
+	}
+	key, ok := s.position(held.query, cursor)
+	return ok && (key == "" || held.through < key)
 }

@@ -27,17 +27,21 @@ type access struct {
 }
 
 // signIn is the command that sets the caller. The empty token signs out.
-type signIn struct{ token string }
+type signIn struct {
+	token string
+	// refusal, if not nil, is the answer in place of any check.
+	refusal error
+}
 
-func (s *Session) enqueueSignIn(token string) {
+func (s *Session) enqueueSignIn(c signIn) {
 	s.access.tokens++
-	s.enqueue(signIn{token})
+	s.enqueue(c)
 }
 
 func (c signIn) apply(s *Session) bool {
 	s.paused = true
 	if c.token == "" {
-		s.later(func(out *Scratch) { s.verified(out, Grant{Caller: s.host.Anonymous}, nil) })
+		s.later(func(out *Scratch) { s.verified(out, Grant{Caller: s.host.Anonymous}, c.refusal) })
 		return true
 	}
 	s.host.Go(func() {
@@ -50,10 +54,10 @@ func (c signIn) apply(s *Session) bool {
 func (s *Session) verified(out *Scratch, grant Grant, err error) {
 	s.paused = false
 	s.access.tokens--
-	s.queries.noteCaller()
+	s.queries.noteCaller(s.manners.stepsForSignIn)
 	if err != nil {
 		s.revoke()
-		s.tellRefused(out, wire.FailureOf(err))
+		s.tellRefused(out, wire.FailureOf(err), true)
 	} else {
 		s.become(grant)
 		s.encoding.signedIn(out, grant.Caller.Subject)
@@ -80,8 +84,8 @@ func (s *Session) revoke() {
 	s.access.refused = true
 }
 
-func (s *Session) tellRefused(out *Scratch, why wire.Failure) {
-	if err := s.encoding.tokenRefused(out, why); err != nil && s.end == nil {
+func (s *Session) tellRefused(out *Scratch, why wire.Failure, offered bool) {
+	if err := s.encoding.tokenRefused(out, why, offered); err != nil && s.end == nil {
 		s.end = err
 	}
 }
@@ -100,6 +104,10 @@ func (s *Session) checkExpiry() {
 		return
 	}
 	if s.revoke(); s.access.tokens == 0 {
-		s.later(func(out *Scratch) { s.tellRefused(out, expired) })
+		s.tellExpired()
 	}
+}
+
+func (s *Session) tellExpired() {
+	s.later(func(out *Scratch) { s.tellRefused(out, expired, false) })
 }

@@ -76,7 +76,12 @@ type mutation struct {
 	// cut, if not nil, is shared by a batch. It is set by the first transient failure,
 	// after which the batch gets no more responses.
 	cut *bool
+	// wrap, if not nil, goes around the function, inside its receipt.
+	wrap func(runner) runner
 }
+
+// runner is the body of a mutation.
+type runner = func(*commit.Tx) (any, error)
 
 var errRefusedToken = eddytype.Errorf(eddytype.CodeUnauthenticated, "the token was refused or has expired; send a new one, and then this mutation again")
 
@@ -92,14 +97,15 @@ func (m mutation) apply(s *Session) bool {
 	if refusal == nil && stamped && s.access.refused {
 		refusal = errRefusedToken // an anonymous caller would not find its receipt
 	}
-	var run func(*commit.Tx) (any, error)
+	run := backend.Mutation(m.Function, m.Args, caller)
+	if m.wrap != nil {
+		run = m.wrap(run)
+	}
 	switch {
 	case refusal != nil:
 		run = func(*commit.Tx) (any, error) { return nil, refusal }
 	case stamped:
-		run = backend.Once(stamp, ackedThrough, caller, backend.Mutation(m.Function, m.Args, caller))
-	default:
-		run = backend.Mutation(m.Function, m.Args, caller)
+		run = backend.Once(stamp, ackedThrough, caller, run)
 	}
 	switch {
 	case m.order != nil && stamped:
@@ -119,7 +125,8 @@ func (m mutation) apply(s *Session) bool {
 func responseOf(requestID string, outcome commit.Outcome, stamped bool) wire.Response {
 	response := wire.Response{RequestID: requestID, TS: outcome.TS}
 	if outcome.Err != nil {
-		if response.Failure = new(wire.FailureOf(outcome.Err)); stamped || outcome.Err == errBehind { //nolint:errorlint // Is would compare codes
+		response.Failure = new(wire.FailureOf(outcome.Err))
+		if response.TimedOut = response.Failure.Code == eddytype.CodeTimeout; stamped || outcome.Err == errBehind { //nolint:errorlint // Is would compare codes
 			response.Failure.Code = ""
 		}
 		return response

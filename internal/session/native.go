@@ -49,7 +49,7 @@ func (n *native) decode(s *Session, text []byte) error {
 		}
 		cut := new(bool)
 		for i := range m.Entries {
-			s.enqueue(mutation{&m.Entries[i], kept, cut})
+			s.enqueue(mutation{Call: &m.Entries[i], order: kept, cut: cut})
 		}
 	case wire.TypeAction:
 		s.enqueue(action{&m.Call})
@@ -57,7 +57,7 @@ func (n *native) decode(s *Session, text []byte) error {
 		if m.Token == nil {
 			m.Token = new("")
 		}
-		s.enqueueSignIn(*m.Token)
+		s.enqueueSignIn(signIn{token: *m.Token})
 	case wire.TypeListen:
 		s.enqueue(listening(m.Topics))
 	case wire.TypePublish:
@@ -92,7 +92,7 @@ func (n *native) signedIn(out *Scratch, subject string) {
 	}
 }
 
-func (n *native) tokenRefused(out *Scratch, why wire.Failure) error {
+func (n *native) tokenRefused(out *Scratch, why wire.Failure, _ bool) error {
 	if n.chain.Patches {
 		out.Frames.AuthError(why)
 	}

@@ -226,9 +226,10 @@ func (s *Session) step(out *Scratch, batch live.Batch) {
 
 // noteCaller counts a change of caller that the client asked for. With no
 // subscriptions it gets no step, since a client that has just reconnected would
-// take that for the answer to its queries.
-func (q *querySet) noteCaller() {
-	if len(q.byID) == 0 && len(q.changes) == 0 {
+// take that for the answer to its queries. One that needs the step gets it as
+// soon as it has said what its queries are, even if there are none.
+func (q *querySet) noteCaller(needsStep bool) {
+	if q.byID == nil || !needsStep && len(q.byID) == 0 && len(q.changes) == 0 {
 		q.unsaid++
 		return
 	}

@@ -32,6 +32,10 @@ type Backend interface {
 	Verdicts(held, acked []wire.Stamp, caller *live.Caller) func(*commit.Tx) (any, error)
 	Action(ctx context.Context, function string, args value.JSON, caller *live.Caller) (value.JSON, error)
 	DeploymentID() string
+	Timestamp() int64
+	Offers(function string) bool
+	CursorAt(pin, key string) string
+	EndsBefore(pin, cursor string) bool
 }
 
 // Host is what the sessions of one server share. Its fields do not change once it has a session.
@@ -70,12 +74,23 @@ type encoding interface {
 	acted(out *Scratch, response wire.Response)
 	ruled(out *Scratch, deploymentID string, held []wire.Stamp, receipts []wire.Receipt)
 	signedIn(out *Scratch, subject string)
-	// tokenRefused may return an error to end the session.
-	tokenRefused(out *Scratch, why wire.Failure) error
+	// tokenRefused is about a token just offered, or else the one in force. It may
+	// return an error to end the session.
+	tokenRefused(out *Scratch, why wire.Failure, offered bool) error
 	broadcast(out *Scratch, b *broadcast)
 	broadcastRefused(out *Scratch, topic string, why wire.Failure)
 	ping(out *Scratch)
 	fatal(out *Scratch, violation error)
+}
+
+// manners are what a protocol's clients need of the session itself. They never change.
+type manners struct {
+	// stepsForSignIn says that a step is how a client learns that its token was accepted.
+	stepsForSignIn bool
+	// endsWithToken says that a client whose token has expired does not go on anonymously.
+	endsWithToken bool
+	// impatient says that a client needs a ping between heartbeats too.
+	impatient bool
 }
 
 // command is one thing that a client asks for.
@@ -96,7 +111,8 @@ type Session struct {
 	// expiry is when the caller's token expires, in Unix microseconds, or zero.
 	expiry atomic.Int64
 	// beat is set while a heartbeat is due.
-	beat atomic.Bool
+	beat    atomic.Bool
+	manners manners
 
 	mu      sync.Mutex
 	access  access
@@ -178,7 +194,12 @@ func (s *Session) try(c command) bool {
 	if s.paused || s.end != nil {
 		return false
 	}
-	s.checkExpiry()
+	if s.checkExpiry(); s.access.refused && s.manners.endsWithToken {
+		if _, renews := c.(signIn); !renews {
+			s.tellExpired()
+			return false
+		}
+	}
 	return c.apply(s)
 }
 
@@ -217,6 +238,13 @@ func (s *Session) violated(err error) {
 func (s *Session) Beat() {
 	s.beat.Store(true)
 	s.link.Wake()
+}
+
+// HalfBeat comes midway between two calls of Beat. It never blocks.
+func (s *Session) HalfBeat() {
+	if s.manners.impatient {
+		s.Beat()
+	}
 }
 
 // Stop makes the session take no more commands, and end once it has answered the

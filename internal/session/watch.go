@@ -31,7 +31,7 @@ func (w *watch) step(out *Scratch, step step) {
 	}
 }
 
-func (*watch) tokenRefused(out *Scratch, why wire.Failure) error {
+func (*watch) tokenRefused(out *Scratch, why wire.Failure, _ bool) error {
 	out.Frames.Failure(why)
 	return ErrEnded
 }

@@ -65,6 +65,8 @@ type Response struct {
 	Value    value.JSON
 	TS       int64
 	Replayed bool
+	// TimedOut says that the failure, whatever its code, is for want of time.
+	TimedOut bool
 	// Failure is nil on success. It has no code if the mutation may be sent again.
 	Failure *Failure
 }
@@ -117,17 +119,17 @@ func (f *Frames) ConnectAck(deploymentID string, held []Stamp, receipts []Receip
 	f.end(append(dst, "]}"...))
 }
 
-// appendSubject writes an anonymous caller as null.
-func appendSubject(dst []byte, name, subject string) []byte {
-	if subject == "" {
+// appendOrNull writes the empty string as null.
+func appendOrNull(dst []byte, name, s string) []byte {
+	if s == "" {
 		return appendJSON(dst, name, value.Null)
 	}
-	return appendString(dst, name, subject)
+	return appendString(dst, name, s)
 }
 
 // AuthAck adds the answer to a SetAuth that was accepted.
 func (f *Frames) AuthAck(subject string) {
-	f.end(append(appendSubject(appendType(f.buf, TypeAuthAck), "subject", subject), '}'))
+	f.end(append(appendOrNull(appendType(f.buf, TypeAuthAck), "subject", subject), '}'))
 }
 
 // AuthError adds the notice that the client's token is no good.
@@ -138,7 +140,7 @@ func (f *Frames) AuthError(failure Failure) {
 // Broadcast adds what another client has published.
 func (f *Frames) Broadcast(p Publish, sender string) {
 	dst := appendJSON(appendString(appendType(f.buf, TypeBroadcast), "topic", p.Topic), "event", p.Event)
-	f.end(append(appendSubject(dst, "sender", sender), '}'))
+	f.end(append(appendOrNull(dst, "sender", sender), '}'))
 }
 
 // BroadcastError adds the reason why the client's broadcast went to nobody.

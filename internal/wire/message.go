@@ -255,7 +255,7 @@ type Modification struct {
 }
 
 // Parse reads one message. The result shares no memory with text.
-func Parse[M ClientMessage | ServerMessage](text []byte) (*M, error) {
+func Parse[M ClientMessage | ServerMessage | ConvexMessage](text []byte) (*M, error) {
 	j, ok := value.Parse(text)
 	if !ok {
 		return nil, errors.New("malformed message: it is not JSON")

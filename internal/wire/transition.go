@@ -14,6 +14,8 @@ import (
 const (
 	formatPatch result.Format = iota
 	formatRowDiff
+	formatConvex
+	formatConvexPage
 )
 
 // Held is what the server knows of a client's copy of one query.

@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/eddy/eddy/internal/commit"
+	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/result"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+	"github.com/eddy/eddy/internal/view"
+)
+
+// Moment is a state that several queries can be run at. Its holder must Release it.
+type Moment struct {
+	*store.Snapshot
+	Clock time.Time
+}
+
+// Present returns the newest moment.
+func (e *Engine) Present() (Moment, error) {
+	snapshot, clock, err := e.Hub.Present()
+	return Moment{snapshot, clock}, err
+}
+
+// Timestamp implements session.Backend. It is that of the newest state, or zero once the database is closed.
+func (e *Engine) Timestamp() int64 {
+	m, err := e.Present()
+	if err != nil {
+		return 0
+	}
+	defer m.Release()
+	return m.TS
+}
+
+// KindOffered returns the kind of a function that clients may call, or nothing.
+func (e *Engine) KindOffered(name string) Kind {
+	if f := e.functions[name]; f != nil && !f.Internal {
+		return f.Kind
+	}
+	return ""
+}
+
+// Offers implements session.Backend. It reports whether clients have a function of that name.
+func (e *Engine) Offers(name string) bool { return e.KindOffered(name) != "" }
+
+// Commit runs what Mutation returned. It may still take effect after ctx has ended.
+func (e *Engine) Commit(ctx context.Context, run func(*commit.Tx) (any, error)) (value.JSON, error) {
+	outcome := e.commit(ctx, run)
+	encoded, _ := outcome.Value.(value.JSON)
+	return encoded, outcome.Err
+}
+
+// QueryAt runs a client's query once at m, with its pages ending at pin. It returns their pin too.
+func (e *Engine) QueryAt(ctx context.Context, m Moment, name string, args value.JSON, pin string, caller *live.Caller) (result.Node, string, error) {
+	f, err := e.lookup(name, KindQuery, caller, fromClient)
+	if err != nil {
+		return nil, "", err
+	}
+	return f.evaluate(ctx, live.Input{Snapshot: m.Snapshot, Clock: m.Clock, Args: args, Caller: caller, Pin: pin})
+}
+
+// evaluate runs a query, and builds its views for that one result.
+func (f *function) evaluate(ctx context.Context, in live.Input) (root result.Node, pin string, err error) {
+	e := f.engine
+	ctx, cancel := context.WithTimeoutCause(ctx, e.Limits.FunctionTime, e.timedOut)
+	defer cancel()
+	out := f.runQuery(ctx, in)
+	if len(out.Views) == 0 {
+		return result.NewText(out.Value), out.Pin, out.Err
+	}
+	reader := &query.Reader{Context: ctx, Source: &query.Recorder{State: store.State{Snapshot: in.Snapshot}}, Limit: e.budget()}
+	parts := make([]result.Node, len(out.Views))
+	for i, plan := range out.Views {
+		v, err := view.Build(reader, plan)
+		if err != nil {
+			f.report(err)
+			return nil, "", err
+		}
+		parts[i] = v.Root()
+	}
+	return result.NewTemplate(out.Value).Fill(parts, nil), out.Pin, nil
+}

@@ -1,0 +1,89 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/result"
+	"github.com/eddy/eddy/internal/session"
+	"github.com/eddy/eddy/internal/value"
+	"github.com/eddy/eddy/internal/wire"
+)
+
+// routeConvex adds the paths that Convex's clients use.
+func (s *Server) routeConvex() {
+	s.mux.HandleFunc("GET /api/{version}/sync", func(w http.ResponseWriter, r *http.Request) { s.serveWebSocket(w, r, session.Convex) })
+	for path, answer := range map[string]answerer{
+		"query":       s.convexCall(engine.KindQuery),
+		"query_at_ts": s.convexCall(engine.KindQuery),
+		"mutation":    s.convexCall(engine.KindMutation),
+		"action":      s.convexCall(engine.KindAction),
+		"function":    s.convexCall(""),
+		"query_ts":    s.convexTimestamp,
+	} {
+		s.mux.HandleFunc("POST /api/"+path, func(w http.ResponseWriter, r *http.Request) {
+			body, err := s.answer(w, r, answer)
+			if err != nil {
+				failure := wire.FailureOf(err)
+				reply(w, statusOf(failure), map[string]string{"code": failure.Code, "message": failure.Text})
+				return
+			}
+			reply(w, http.StatusOK, body)
+		})
+	}
+}
+
+func (s *Server) convexTimestamp(context.Context, value.JSON, *live.Caller) (any, error) {
+	ts, err := s.moments.keep(s.engine)
+	return map[string]wire.ConvexTS{"ts": wire.ConvexTS(ts)}, err
+}
+
+// convexCall answers calls of one kind, or of any if kind is empty. A function's own failure is an answer too.
+func (s *Server) convexCall(kind engine.Kind) answerer {
+	return func(ctx context.Context, body value.JSON, caller *live.Caller) (any, error) {
+		var call struct {
+			Path      string         `json:"path"`
+			Args      value.JSON     `json:"args"`
+			Component *string        `json:"componentPath"`
+			Format    string         `json:"format"`
+			TS        *wire.ConvexTS `json:"ts"`
+		}
+		if (value.Decoder{}).Decode(body, &call) != nil || call.Path == "" || call.Format != "convex_encoded_json" {
+			return nil, eddytype.Errorf(eddytype.CodeInvalidArguments,
+				`the body must be JSON of the form {"path": "name", "format": "convex_encoded_json", "args": [{}]}`)
+		}
+		r := s.host.Translate(wire.ConvexCall{Path: call.Path, Args: call.Args, Component: call.Component}, nil)
+		switch cmp.Or(kind, s.engine.KindOffered(r.Function)) {
+		case engine.KindMutation:
+			return convexReply(s.engine.Commit(ctx, session.Sendable(s.engine.Mutation(r.Function, r.Args, caller)))), nil
+		case engine.KindAction:
+			return convexReply(s.engine.Action(ctx, r.Function, r.Args, caller)), nil
+		default:
+			return s.convexQuery(ctx, r, call.TS, caller)
+		}
+	}
+}
+
+func (s *Server) convexQuery(ctx context.Context, r session.Request, ts *wire.ConvexTS, caller *live.Caller) (any, error) {
+	m, err := s.moments.at(s.engine, (*int64)(ts))
+	if err != nil {
+		return nil, err
+	}
+	defer m.Release()
+	root, pin, err := s.engine.QueryAt(ctx, m, r.Function, r.Args, r.Pin, caller)
+	if err != nil {
+		return convexReply("", err), nil
+	}
+	return r.Paging.Result(s.engine, result.NewVersion(root), pin).Reply(), nil
+}
+
+func convexReply(returned value.JSON, err error) value.JSON {
+	if err != nil {
+		return wire.ConvexResult{Err: err}.Reply()
+	}
+	return wire.ConvexResultOf(result.NewVersion(result.NewText(returned.OrNull()))).Reply()
+}
