@@ -227,7 +227,8 @@ func TestConvexPassingFailures(t *testing.T) {
 		time.Sleep(time.Second) // out of step with the pings
 		p := s.convex(requested("Mutation", 2, "flaky", "{}"))
 		time.Sleep(40 * time.Second)
-		p.expect("Ping; Ping; 2 TIMEOUT")
+		p.expect("Ping; Ping; closed")
+		s.convex(requested("Mutation", 2, "flaky", "{}")).expect("2 TIMEOUT")
 	})
 }
 

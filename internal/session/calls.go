@@ -125,8 +125,7 @@ func (m mutation) apply(s *Session) bool {
 func responseOf(requestID string, outcome commit.Outcome, stamped bool) wire.Response {
 	response := wire.Response{RequestID: requestID, TS: outcome.TS}
 	if outcome.Err != nil {
-		response.Failure = new(wire.FailureOf(outcome.Err))
-		if response.TimedOut = response.Failure.Code == eddytype.CodeTimeout; stamped || outcome.Err == errBehind { //nolint:errorlint // Is would compare codes
+		if response.Failure = new(wire.FailureOf(outcome.Err)); stamped || outcome.Err == errBehind { //nolint:errorlint // Is would compare codes
 			response.Failure.Code = ""
 		}
 		return response

@@ -210,11 +210,7 @@ func (c *convex) step(out *Scratch, step step) {
 }
 
 // mutated answers no failure that may pass, since the client would take it as final.
-// Running out of time is answered, or the client would try for ever.
 func (c *convex) mutated(out *Scratch, response wire.Response) {
-	if response.TimedOut {
-		response.Failure.Code = eddytype.CodeTimeout
-	}
 	if response.Failure != nil && response.Failure.Code == "" {
 		c.unanswered = true
 		c.askForResend()

@@ -65,8 +65,6 @@ type Response struct {
 	Value    value.JSON
 	TS       int64
 	Replayed bool
-	// TimedOut says that the failure, whatever its code, is for want of time.
-	TimedOut bool
 	// Failure is nil on success. It has no code if the mutation may be sent again.
 	Failure *Failure
 }
