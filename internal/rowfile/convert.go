@@ -21,7 +21,7 @@ var (
 	// creationType reads _creationTime as the time that it is, and may be absent.
 	creationType, _ = value.TypeOf(reflect.TypeFor[*time.Time]())
 
-	errEmpty = errors.New("it is empty, and the field cannot be null; fill it in, or pass --allow-empty to store the zero value")
+	errEmpty = errors.New("it is empty, null or N/A, and the field cannot be null; fill it in, or pass --allow-empty to store the zero value")
 	errTwice = errors.New("the row has it twice")
 )
 

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/eddy/eddy/internal/value"
 )
 
@@ -45,6 +47,17 @@ func readAs(spelling, text string) string {
 
 func allDigits(text string) bool {
 	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+}
+
+// signFirst respells the negative numbers of accounts: (5) and 5-.
+func signFirst(text string) string {
+	if strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")") {
+		return "-" + text[1:len(text)-1]
+	}
+	if digits, ok := strings.CutSuffix(text, "-"); ok {
+		return "-" + digits
+	}
+	return text
 }
 
 // plain returns a number in Go's spelling.
@@ -90,7 +103,7 @@ func (c *converter) number(t *value.Type, text string) (value.JSON, error) {
 			return value.Number(f), nil
 		}
 	}
-	number, err := c.plain(text)
+	number, err := c.plain(signFirst(width.Fold.String(text)))
 	switch {
 	case err != nil:
 		return "", err

@@ -88,6 +88,7 @@ func TestValues(t *testing.T) {
 		{"fullName\n\" a \"\nNULL\nfullName", Options{}, `{"fullName":" a "} {"fullName":"NULL"} {"fullName":"fullName"}`},
 		{"price\n1.234\n0.5", Options{}, `{"price":1.234} {"price":0.5}`},
 		{"price;count\n1.234;007\n0,5;−3,0", Options{}, `{"price":1234,"count":7} {"price":0.5,"count":-3}`},
+		{"price\n(1.5)\n2-\n３．５", Options{}, `{"price":-1.5} {"price":-2} {"price":3.5}`},
 		{"price\n1.234", Options{Decimal: "comma"}, `{"price":1234}`},
 		{"price\n1.234", Options{Decimal: "point"}, `{"price":1.234}`},
 		{"paid\nTRUE\nno\n1", Options{}, `{"paid":true} {"paid":false} {"paid":true}`},
