@@ -55,7 +55,10 @@ func (s *Store) NewLoad(dir string) *Load {
 }
 
 // Close removes the load's files.
-func (l *Load) Close() { l.sorter.scratch.remove() }
+func (l *Load) Close() {
+	_ = l.sorter.wait()
+	l.sorter.scratch.remove()
+}
 
 // NewRow passes text from outside through today's type, and keeps the members
 // that the type does not name.

@@ -9,20 +9,28 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"sync"
 )
 
-// runBytes is how much a sorter holds in memory. A merge needs 64 KiB more for
-// each run, so a thousandth of all that is sorted.
-const runBytes = 64 << 20
+// runBytes is the size of a run, of which a sorter holds two in memory. A merge
+// needs 64 KiB more for each run.
+const runBytes = 32 << 20
 
 // sorter orders any number of records by key, and then by value: it writes
 // sorted runs to disk, and merges them.
 type sorter struct {
 	scratch *scratch
 	limit   int
-	text    []byte
-	held    []heldRecord
 	runs    []string
+	// One run fills while another goroutine sorts and writes the one before it.
+	filling, leaving heldRun
+	writing          sync.WaitGroup
+	writeErr         error
+}
+
+type heldRun struct {
+	text    []byte
+	records []heldRecord
 }
 
 // heldRecord is text[start:end], of which the value is the part from split.
@@ -33,41 +41,59 @@ type heldRecord struct {
 }
 
 func (s *sorter) add(key string, kind byte, v []byte) error {
-	if len(s.text)+len(key)+1+len(v) > s.limit {
+	run := &s.filling
+	if len(run.text)+len(key)+1+len(v) > s.limit {
 		if err := s.spill(); err != nil {
 			return err
 		}
 	}
-	if s.text == nil {
-		s.text = make([]byte, 0, s.limit) // pages that are never touched cost nothing
+	if run.text == nil {
+		run.text = make([]byte, 0, s.limit) // pages that are never touched cost nothing
 	}
 	var head [16]byte
 	copy(head[:], key)
-	start := len(s.text)
-	s.text = append(append(append(s.text, key...), kind), v...)
-	s.held = append(s.held, heldRecord{
+	start := len(run.text)
+	run.text = append(append(append(run.text, key...), kind), v...)
+	run.records = append(run.records, heldRecord{
 		[2]uint64{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:])},
-		uint32(start), uint32(start + len(key)), uint32(len(s.text)),
+		uint32(start), uint32(start + len(key)), uint32(len(run.text)),
 	})
 	return nil
 }
 
 func (s *sorter) spill() error {
-	slices.SortFunc(s.held, func(a, b heldRecord) int {
+	if err := s.wait(); err != nil {
+		return err
+	}
+	path := s.scratch.newPath()
+	s.runs = append(s.runs, path)
+	s.leaving, s.filling = s.filling, heldRun{s.leaving.text[:0], s.leaving.records[:0]}
+	s.writing.Go(func() { s.writeErr = s.leaving.write(path) })
+	return nil
+}
+
+// wait returns once no run is being written.
+func (s *sorter) wait() error {
+	s.writing.Wait()
+	return s.writeErr
+}
+
+func (run heldRun) write(path string) error {
+	text := run.text
+	slices.SortFunc(run.records, func(a, b heldRecord) int {
 		if order := cmp.Or(cmp.Compare(a.head[0], b.head[0]), cmp.Compare(a.head[1], b.head[1])); order != 0 {
 			return order
 		}
-		return compareRecords(s.text[a.start:a.split], s.text[a.split:a.end], s.text[b.start:b.split], s.text[b.split:b.end])
+		return compareRecords(text[a.start:a.split], text[a.split:a.end], text[b.start:b.split], text[b.split:b.end])
 	})
-	file, err := os.Create(s.scratch.newPath())
+	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
 	w := bufio.NewWriterSize(file, 256<<10)
-	for _, r := range s.held {
-		_ = writeRecord(w, s.text[r.start:r.split], s.text[r.split:r.end])
+	for _, r := range run.records {
+		_ = writeRecord(w, text[r.start:r.split], text[r.split:r.end])
 	}
-	s.text, s.held, s.runs = s.text[:0], s.held[:0], append(s.runs, file.Name())
 	return errors.Join(endRecords(w), file.Close())
 }
 
@@ -80,10 +106,10 @@ func compareRecords(aKey, aValue, bKey, bValue []byte) int {
 
 // merge calls each for every record, in order. The slices are valid only meanwhile.
 func (s *sorter) merge(each func(key []byte, kind byte, v []byte) error) error {
-	if err := s.spill(); err != nil {
+	if err := cmp.Or(s.spill(), s.wait()); err != nil {
 		return err
 	}
-	s.text, s.held = nil, nil
+	s.filling, s.leaving = heldRun{}, heldRun{}
 	var runs runHeap
 	for _, path := range s.runs {
 		file, err := os.Open(path)
