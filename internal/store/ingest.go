@@ -1,11 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -36,7 +37,9 @@ func (s *scratch) remove() {
 	}
 }
 
-const ingestedTableBytes = 32 << 20
+// An ingestion writes up to tableWriters tables at once, so that compressing one
+// overlaps the fsync of another.
+const ingestedTableBytes, tableWriters = 16 << 20, 3
 
 // ingestion writes entries, in the order of their keys, to files that then join
 // the store in one atomic step.
@@ -44,27 +47,61 @@ type ingestion struct {
 	store   *Store
 	scratch *scratch
 	paths   []string
-	table   *sstable.Writer
-	written int
+	// tables take turns: one fills while the others are written.
+	tables [tableWriters + 1]pendingTable
 }
 
+type pendingTable struct {
+	heldRun
+	writing sync.WaitGroup
+	err     error
+}
+
+func (in *ingestion) filling() *pendingTable { return &in.tables[len(in.paths)%len(in.tables)] }
+
 func (in *ingestion) set(key, v []byte) error {
-	if in.written > ingestedTableBytes {
-		if err := in.closeTable(); err != nil {
+	if len(in.filling().text)+len(key)+len(v) > ingestedTableBytes {
+		if err := in.flush(); err != nil {
 			return err
 		}
 	}
-	if in.table == nil {
+	t := in.filling()
+	if t.text == nil {
+		t.text = make([]byte, 0, ingestedTableBytes)
+	}
+	start := len(t.text)
+	t.text = append(append(t.text, key...), v...)
+	t.records = append(t.records, heldRecord{start: uint32(start), split: uint32(start + len(key)), end: uint32(len(t.text))})
+	return nil
+}
+
+// flush begins to write the table that was filling, and waits for the next to be free.
+func (in *ingestion) flush() error {
+	if t := in.filling(); len(t.records) > 0 {
 		path := in.scratch.newPath()
-		file, err := vfs.Default.Create(path, vfs.WriteCategoryUnspecified)
-		if err != nil {
-			return err
-		}
 		in.paths = append(in.paths, path)
-		in.table = sstable.NewWriter(objstorageprovider.NewFileWritable(file), in.writerOptions())
+		t.writing.Go(func() {
+			t.err = cmp.Or(t.err, in.writeTable(path, t.heldRun))
+			t.text, t.records = t.text[:0], t.records[:0]
+		})
 	}
-	in.written += len(key) + len(v)
-	return in.table.Set(key, v)
+	in.filling().writing.Wait()
+	return in.filling().err
+}
+
+// writeTable also syncs the file.
+func (in *ingestion) writeTable(path string, run heldRun) error {
+	file, err := vfs.Default.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), in.writerOptions())
+	for _, r := range run.records {
+		if err == nil {
+			err = table.Set(run.text[r.start:r.split], run.text[r.split:r.end])
+		}
+	}
+	return cmp.Or(err, table.Close())
 }
 
 func (in *ingestion) writerOptions() sstable.WriterOptions {
@@ -75,22 +112,17 @@ func (in *ingestion) writerOptions() sstable.WriterOptions {
 	return options.MakeWriterOptions(0, in.store.db.TableFormat())
 }
 
-// closeTable also syncs it.
-func (in *ingestion) closeTable() error {
-	table := in.table
-	if in.table, in.written = nil, 0; table == nil {
-		return nil
-	}
-	return table.Close()
-}
-
-// finish makes the entries part of the store, unless writing them failed with err.
+// finish makes the entries part of the store, unless gathering them failed with err.
 func (in *ingestion) finish(ctx context.Context, err error) error {
-	if closeErr := in.closeTable(); err != nil || closeErr != nil {
-		return errors.Join(err, closeErr)
+	if err == nil {
+		err = in.flush()
 	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	for i := range in.tables {
+		in.tables[i].writing.Wait()
+		err = cmp.Or(err, in.tables[i].err)
+	}
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return err
 	}
 	return in.store.run(func() error { return in.store.db.Ingest(context.WithoutCancel(ctx), in.paths) })
 }
