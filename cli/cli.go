@@ -39,6 +39,7 @@ func Main(app *eddy.App, config ...Config) {
 func Command(app *eddy.App, config Config) *cobra.Command {
 	root := &cobra.Command{Use: filepath.Base(os.Args[0]), Short: "An application on Eddy", SilenceUsage: true}
 	root.AddCommand(ServeCommand(app, config), codegenCommand(app))
+	root.AddCommand(dataCommands(app, config)...)
 	root.AddCommand(config.Commands...)
 	return root
 }
