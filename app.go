@@ -14,9 +14,9 @@ import (
 
 // App is a set of declarations. Make them all from one goroutine before the
 // first Open, which reports every mistake in them. One App can open many databases.
-type App struct{ declarations }
+type App struct{ declarations } //nolint:unused // engine.Declared finds it by its method
 
-type declarations = engine.Declarations
+type declarations = engine.Declarations //nolint:unused // as above
 
 // New returns an App with nothing declared.
 func New() *App { return new(App) }

@@ -49,6 +49,7 @@ func Command(app *eddy.App, config Config) *cobra.Command {
 func Execute(root *cobra.Command) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
+	go releaseWhenIdle(ctx)
 	err := root.ExecuteContext(ctx)
 	stop()
 	if err != nil {

@@ -34,7 +34,8 @@ type clock struct {
 func (k *clock) start(s *Server) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.server, k.beat = s, time.AfterFunc(heartbeat/2, k.tick)
+	k.server = s
+	k.beat = time.AfterFunc(heartbeat/2, k.tick)
 }
 
 func (k *clock) stop() {

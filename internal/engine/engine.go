@@ -71,7 +71,7 @@ type Engine struct {
 	byNumber    map[uint32]*table
 	rowTypes    map[reflect.Type]*table
 	functions   map[string]*function
-	// overdue holds the ids of receipts whose mutations ran out of time.
+	// overdue counts, by receipt id, how often a mutation ran out of time.
 	overdue  sync.Map
 	timedOut error
 	close    func() error

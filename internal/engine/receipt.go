@@ -22,6 +22,7 @@ const (
 	// receiptSweep how many one sweep takes.
 	receiptBatch, receiptSweep = 64, 256
 	maxClientIDBytes           = 256
+	maxTimeouts                = 3
 	codeStale                  = "STALE_CLIENT"
 )
 
@@ -107,13 +108,15 @@ func (e *Engine) Once(stamp wire.Stamp, ackedThrough int64, caller *live.Caller,
 
 // decide runs a stamped mutation to a verdict, or to an error that may pass.
 //
-// A run that is out of time can commit nothing, so its client sends it again. That
-// resend fails for good, or the client's later mutations would never get their turn.
+// A run that is out of time can commit nothing, so its client sends it again. After
+// maxTimeouts it fails for good, or the client's later mutations would never get their turn.
 func (e *Engine) decide(tx *commit.Tx, receiptID string, run func(*commit.Tx) (any, error)) (wire.Receipt, error) {
-	if _, ok := e.overdue.Load(receiptID); ok {
+	stored, _ := e.overdue.Load(receiptID)
+	timeouts, _ := stored.(int)
+	if timeouts == maxTimeouts {
 		return wire.Receipt{Verdict: wire.Failed, Failure: wire.FailureOf(e.timedOut)}, nil
 	}
-	stop := context.AfterFunc(tx.Context, func() { e.overdue.Store(receiptID, nil) })
+	stop := context.AfterFunc(tx.Context, func() { e.overdue.Store(receiptID, timeouts+1) })
 	savepoint := tx.Savepoint()
 	returned, err := run(tx)
 	switch {

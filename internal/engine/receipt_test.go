@@ -81,7 +81,7 @@ func TestForgottenReceiptsAreStale(t *testing.T) {
 	})
 }
 
-func TestMutationThatIsOutOfTimeFailsForGoodWhenResent(t *testing.T) {
+func TestMutationThatIsAlwaysOutOfTimeFailsForGood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		app := eddy.New()
 		eddy.Mutation(app, "note", func(tx *eddy.Writer, _ string) (eddy.None, error) {
@@ -89,8 +89,10 @@ func TestMutationThatIsOutOfTimeFailsForGoodWhenResent(t *testing.T) {
 			return eddy.None{}, nil
 		})
 		db := eddytest.Open(t, app)
-		wantCode(t, (<-send(db, 0, -1, "")).Err, eddytype.CodeTimeout)
-		synctest.Wait()
+		for range 3 {
+			wantCode(t, (<-send(db, 0, -1, "")).Err, eddytype.CodeTimeout)
+			synctest.Wait()
+		}
 		wantVerdict(t, send(db, 0, -1, ""), wire.Failed, false)
 		wantVerdict(t, send(db, 0, -1, ""), wire.Failed, true)
 	})

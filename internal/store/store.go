@@ -81,7 +81,7 @@ func Open(opts Options) (_ *Store, _ *Snapshot, err error) {
 	return s, first, nil
 }
 
-const memTableBytes = 32 << 20
+const memTableBytes = 16 << 20
 
 func (s *Store) openPebble(opts Options) (err error) {
 	if opts.FS == nil {

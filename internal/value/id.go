@@ -5,7 +5,9 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"hash/fnv"
+	"hash/maphash"
 	"math"
+	"sync/atomic"
 )
 
 // An id is Crockford base32 of a table number, 16 random bytes and a
@@ -26,10 +28,21 @@ func TableNumber(name string) uint32 {
 	return h.Sum32() & (1<<28 - 1)
 }
 
+const idRun = 256
+
+var (
+	idSeed  = maphash.MakeSeed()
+	idsMade atomic.Uint64
+)
+
 // NewID returns a fresh id for a row of that table.
+//
+// Runs of new ids begin with the same two random bytes. That keeps a burst of
+// inserts in one corner of the index, and leaves 112 bits to guess.
 func NewID(table uint32) string {
 	var random [idRandomBytes]byte
-	rand.Read(random[:])
+	rand.Read(random[2:])
+	binary.BigEndian.PutUint16(random[:], uint16(maphash.Comparable(idSeed, idsMade.Add(1)/idRun)))
 	return formatID(table, random)
 }
 

@@ -16,8 +16,13 @@ const maxExact = 1 << 53
 
 // AppendString appends s as a JSON string. Broken UTF-8 becomes U+FFFD.
 func AppendString(dst []byte, s string) []byte {
-	dst, _ = jsontext.AppendQuote(dst, s)
-	return dst
+	for i := range len(s) {
+		if c := s[i]; c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
+			dst, _ = jsontext.AppendQuote(dst, s)
+			return dst
+		}
+	}
+	return append(append(append(dst, '"'), s...), '"') // names and ids, written for every subscriber
 }
 
 // String returns s as a JSON string.
