@@ -228,7 +228,8 @@ func TestConvexPassingFailures(t *testing.T) {
 		p := s.convex(requested("Mutation", 2, "flaky", "{}"))
 		time.Sleep(40 * time.Second)
 		p.expect("Ping; Ping; closed")
-		s.convex(requested("Mutation", 2, "flaky", "{}")).expect("2 TIMEOUT")
+		s.hang.Store(false)
+		s.convex(requested("Mutation", 2, "flaky", `{"text":"c"}`)).expect(`2 "c"; v0.0`)
 	})
 }
 

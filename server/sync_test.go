@@ -191,10 +191,11 @@ func TestBatchGoesOnAfterATerminalFailureAndStopsAtATransientOne(t *testing.T) {
 			p.send(batch(append([]string{stamped("broken", 0), stamped("add", 1)}, rest...)...))
 			time.Sleep(40 * time.Second)
 			p.responses(`0 INTERNAL; 1 "1"; 2 later`)
+			s.hang.Store(false)
 			p.send(batch(rest...))
-			p.responses(`2 TIMEOUT; 3 "3"; x "x"`)
+			p.responses(`2 "2"; 3 "3"; x "x"`)
 			p.subscribe(1, "texts")
-			p.expect(`step 1=["1","3","x"]`)
+			p.expect(`step 1=["1","2","3","x"]`)
 		})
 	}
 }
