@@ -243,14 +243,9 @@ func pagedSite(t *testing.T) *site {
 	s, app := &site{t: t}, eddy.New()
 	notes := eddy.NewTable[note](app, "notes")
 	byOwner := notes.Index("by_owner", "owner")
-	view := func(_ *eddy.Reader, a pageArgs) (eddy.Paged[note], error) {
-		return byOwner.Eq(a.Owner).Desc().Page(a.PageRequest), nil
-	}
-	eddy.Query(app, "view", view)
-	eddy.Query(app, "read", func(q *eddy.Reader, a pageArgs) (eddy.Page[note], error) {
-		page, _ := view(q, a)
-		return page.Read(q)
-	})
+	view := func(a pageArgs) eddy.Paged[note] { return byOwner.Eq(a.Owner).Desc().Page(a.PageRequest) }
+	eddy.Query(app, "view", func(_ *eddy.Reader, a pageArgs) (eddy.Paged[note], error) { return view(a), nil })
+	eddy.Query(app, "read", func(q *eddy.Reader, a pageArgs) (eddy.Page[note], error) { return view(a).Read(q) })
 	eddy.Query(app, "none", func(*eddy.Reader, pageArgs) (int, error) { return 0, nil })
 	s.add = eddy.Mutation(app, "add", func(tx *eddy.Writer, n note) (string, error) {
 		_, err := notes.Insert(tx, n)
