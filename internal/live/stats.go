@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/eddy/eddy/internal/query"
@@ -216,15 +217,17 @@ func (h *Hub) Queries() (reports []QueryReport) {
 	return reports
 }
 
-// Totals returns the counts of all commits since the start, and how many
-// subscriptions there are now.
-func (h *Hub) Totals() (counts Counts, subscriptions int) {
+// Totals returns the counts of all commits since the start, and how many shared
+// queries and subscriptions the application has now.
+func (h *Hub) Totals() (counts Counts, queries, subscriptions int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, q := range h.queries {
-		subscriptions += len(q.subscribers)
+	for key, q := range h.queries {
+		if !strings.HasPrefix(key.function.Name, "_") { // those are the engine's own
+			queries, subscriptions = queries+1, subscriptions+len(q.subscribers)
+		}
 	}
-	return h.commits.totals, subscriptions
+	return h.commits.totals, queries, subscriptions
 }
 
 // Holdings is how much a hub keeps. With no subscribers it falls to zero, once

@@ -108,6 +108,7 @@ test("tables, jobs and the log follow writes, and a restart", async () => {
   await page.getByRole("link", { name: "Jobs" }).click();
   await call("notes:voteLater", { id });
   await holds(page.locator("#job-list tr", { hasText: "notes:vote" }), "in 1 h");
+  await shows(page.locator(".tile", { hasText: "Subscriptions" }).locator("strong"), "0"); // not the scheduler's own
 
   await page.emulateMedia({ colorScheme: "dark" });
   await page.getByRole("link", { name: "Log" }).click();

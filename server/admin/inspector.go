@@ -90,9 +90,8 @@ func (h *Handler) followState(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *Handler) state(ctx context.Context, search string) (state, error) {
-	held := h.engine.Hub.Holdings()
-	s := state{Now: time.Now(), Connections: h.connections(), Views: held.Views, Queries: held.Queries}
-	_, s.Subscribers = h.engine.Hub.Totals()
+	s := state{Now: time.Now(), Connections: h.connections(), Views: h.engine.Hub.Holdings().Views}
+	_, s.Queries, s.Subscribers = h.engine.Hub.Totals()
 	s.Subscriptions, s.Matching = h.subscriptions(func(text string) bool { return strings.Contains(text, search) })
 	s.Timeline = h.timeline.before(s.Now.Unix())
 	if _, _, err := h.engine.Health(); err != nil {

@@ -58,12 +58,12 @@ func (s scrape) Collect(out chan<- prometheus.Metric) {
 	if _, _, err := s.engine.Health(); err == nil {
 		writable = 1
 	}
-	counts, subscriptions := s.engine.Hub.Totals()
+	counts, queries, subscriptions := s.engine.Hub.Totals()
 	held := s.engine.Hub.Holdings()
 	gauge("eddy_writable", "1 while the database takes writes.", writable)
 	gauge("eddy_connections", "Open client sessions.", float64(s.connections()))
 	gauge("eddy_subscriptions", "Subscriptions of all clients.", float64(subscriptions))
-	gauge("eddy_live_queries", "Shared queries, with those that are retained.", float64(held.Queries))
+	gauge("eddy_live_queries", "Shared queries, with those that are retained.", float64(queries))
 	gauge("eddy_views", "Shared views, with those that are retained.", float64(held.Views))
 	gauge("eddy_retained_bytes", "Memory of the results that have no subscriber.", float64(held.RetainedBytes))
 	gauge("eddy_history_bytes", "Memory of the changes that are kept for slow runs.", float64(held.HistoryBytes))

@@ -55,14 +55,11 @@ const (
 
 // cost estimates the time that keeping a query current has taken.
 func (h *Handler) cost(q *live.QueryReport) time.Duration {
-	cost := time.Duration(max(0, q.Matched-q.Skipped-q.Rerun)) * viewUpdateCost
-	if t := h.tallies[q.Function]; t != nil {
-		cost += time.Duration(1+q.Rerun) * t.mean()
-	}
-	return cost
+	updates := max(0, q.Matched-q.Skipped-q.Rerun)
+	return time.Duration(1+q.Rerun)*h.tallies[q.Function].mean() + time.Duration(updates)*viewUpdateCost
 }
 
-// subscriptions describes the costliest queries whose function's name or arguments pass keep.
+// subscriptions describes the application's costliest queries whose name or arguments pass keep.
 func (h *Handler) subscriptions(keep func(string) bool) (shown []subscription, total int) {
 	type costed struct {
 		*live.QueryReport
@@ -71,7 +68,7 @@ func (h *Handler) subscriptions(keep func(string) bool) (shown []subscription, t
 	var all []costed
 	reports := h.engine.Hub.Queries()
 	for i := range reports {
-		if q := &reports[i]; keep(q.Function) || keep(string(q.Args)) {
+		if q := &reports[i]; h.tallies[q.Function] != nil && (keep(q.Function) || keep(string(q.Args))) {
 			all = append(all, costed{q, h.cost(q)})
 		}
 	}

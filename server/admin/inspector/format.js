@@ -25,3 +25,5 @@ export const clock = (time) =>
     second: "2-digit",
     fractionalSecondDigits: 3,
   });
+
+export const args = (json) => (json === "{}" || json === "null" ? "" : json);

@@ -1,5 +1,5 @@
 import { $, badge, h, show, table } from "./dom.js";
-import { number, relative } from "./format.js";
+import { args, number, relative } from "./format.js";
 
 function standing(job) {
   if (job.gaveUp) return badge("gave up", "hot");
@@ -11,7 +11,7 @@ export function drawJobs({ jobs, now }) {
   const rows = (jobs ?? []).map((job) =>
     h(
       "tr",
-      h("td.name", h("b.code", job.function), h("span.args", job.args === "{}" ? "" : job.args)),
+      h("td.name", h("b.code", job.function), h("span.args", args(job.args))),
       h("td", standing(job)),
       h("td", { title: job.due }, job.gaveUp ? "–" : relative(job.due, now)),
       h("td.number", number(job.attempts)),

@@ -1,5 +1,5 @@
 import { $, badge, h, onPick, show, table } from "./dom.js";
-import { duration, number, relative } from "./format.js";
+import { args, duration, number, relative } from "./format.js";
 import { hint, readsTable } from "./reads.js";
 
 const opened = new Set();
@@ -57,14 +57,14 @@ function rows(s) {
     h(
       "td.name",
       h("button.link.fold", { type: "button", "aria-expanded": opened.has(s.id) }, s.function),
-      h("span.args", s.args === "{}" ? "" : s.args),
+      h("span.args", args(s.args)),
     ),
     h("td.badges", kind(s), s.personal && badge("per user"), s.hints.length > 0 && badge("hint", "tip")),
     h("td.number", s.subscribers ? number(s.subscribers) : h("span.muted", "retained")),
     h("td", [...tables].join(", ")),
     h("td.number", s.recentMatches ? `${Math.round((100 * s.recentSkips) / s.recentMatches)}%` : "–"),
     h("td.number", duration(s.costMs), h("meter", { value: s.costMs, max: state.subscriptions[0].costMs || 1 })),
-    h("td.why", s.woken ? [why(s.woken), h("span.muted", ` ${relative(s.woken.time, state.now)}`)] : "–"),
+    h("td.why", s.woken ? [why(s.woken), h("span.muted", ` · ${relative(s.woken.time, state.now)}`)] : "–"),
   );
   return [summary, opened.has(s.id) && details(s)];
 }
