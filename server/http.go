@@ -28,6 +28,10 @@ type answerer func(ctx context.Context, body value.JSON, caller *live.Caller) (a
 
 // answer serves one call, within its caller's limits.
 func (s *Server) answer(w http.ResponseWriter, r *http.Request, answer answerer) (any, error) {
+	if err := s.admit(); err != nil {
+		return nil, err
+	}
+	defer s.forget(nil)
 	grant, err := s.bearer(r)
 	if err != nil {
 		return nil, err

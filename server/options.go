@@ -52,7 +52,7 @@ type Limits struct {
 	// The defaults are 4 KiB and 200.
 	BroadcastBytes, BroadcastRate int
 
-	// Connections bounds the server's sessions and watches. The default is 100,000.
+	// Connections bounds the server's sessions, watches and HTTP calls. The default is 100,000.
 	Connections int
 	// BacklogBytes bounds what waits for all slow readers together. Over it, those who
 	// have kept the server waiting longest are closed. The default is 64 MiB.

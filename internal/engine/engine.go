@@ -88,26 +88,12 @@ type table struct {
 // Open checks the declarations and opens their database. The engine keeps app,
 // which must not change afterwards.
 func Open(app *App, opts Options) (*Engine, error) {
-	if err := app.Err(); err != nil {
-		return nil, err
-	}
 	e := &Engine{Options: opts, Pool: new(work.Pool), app: app}
-	defs, bindSystem := e.system.declare()
-	for _, t := range app.Tables {
-		defs = append(defs, t.TableDef)
-	}
-	// Declarations that are refused must leave the catalog as it was.
-	data, first, err := store.Open(store.Options{
-		Dir: opts.Dir, FS: opts.FS, Tables: defs, Drop: app.Dropped, CacheBytes: int64(opts.Limits.CacheBytes), Logger: opts.Logger,
-		Check: func(stored func(string) *store.Table) error {
-			bindSystem(stored)
-			return e.bind(app, stored)
-		},
-	})
+	first, _, err := e.openStore(app.Dropped)
 	if err != nil {
 		return nil, err
 	}
-	e.store, e.sealer = data, query.NewSealer(data.Secret())
+	e.sealer = query.NewSealer(e.store.Secret())
 	e.System, _ = live.NewCaller(eddytype.Identity{System: true})
 	e.Anonymous, _ = live.NewCaller(eddytype.Identity{})
 	e.timedOut = eddytype.Errorf(eddytype.CodeTimeout,
@@ -120,7 +106,7 @@ func Open(app *App, opts Options) (*Engine, error) {
 			"the connection's results come to over %d bytes; subscribe to less, or raise Limits.ReadBytes", 2*opts.Limits.ReadBytes),
 	}, first)
 	e.committer = commit.New(commit.Config{
-		Store: data, Log: opts.Log, Pool: e.Pool, Publish: e.Hub.Advance, Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,
+		Store: e.store, Log: opts.Log, Pool: e.Pool, Publish: e.Hub.Advance, Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,
 	}, first)
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	e.close = sync.OnceValue(e.shutDown)
@@ -135,6 +121,26 @@ func Open(app *App, opts Options) (*Engine, error) {
 	}
 	go e.expireReceipts()
 	return e, nil
+}
+
+// openStore returns the first snapshot, and the system's and the application's tables.
+func (e *Engine) openStore(drop []string) (first *store.Snapshot, defs []store.TableDef, err error) {
+	if err := e.app.Err(); err != nil {
+		return nil, nil, err
+	}
+	defs, bindSystem := e.system.declare()
+	for _, t := range e.app.Tables {
+		defs = append(defs, t.TableDef)
+	}
+	// Declarations that are refused must leave the catalog as it was.
+	e.store, first, err = store.Open(store.Options{
+		Dir: e.Dir, FS: e.FS, Tables: defs, Drop: drop, CacheBytes: int64(e.Limits.CacheBytes), Logger: e.Logger,
+		Check: func(stored func(string) *store.Table) error {
+			bindSystem(stored)
+			return e.bind(e.app, stored)
+		},
+	})
+	return first, defs, err
 }
 
 // bind ties the declarations to the stored tables, and checks all that refers to them.

@@ -22,28 +22,14 @@ type Offline struct {
 
 // OpenOffline opens the database in opts.Dir, on the real file system.
 func OpenOffline(app *App, opts Options) (*Offline, error) {
-	if err := app.Err(); err != nil {
-		return nil, err
-	}
 	e := &Engine{Options: opts, app: app}
-	defs, bindSystem := e.system.declare()
-	for _, t := range app.Tables {
-		defs = append(defs, t.TableDef)
-	}
-	data, first, err := store.Open(store.Options{
-		Dir: opts.Dir, Tables: defs, Logger: opts.Logger,
-		Check: func(stored func(string) *store.Table) error {
-			bindSystem(stored)
-			return e.bind(app, stored)
-		},
-	})
+	first, defs, err := e.openStore(nil)
 	if err != nil {
 		return nil, err
 	}
-	e.store = data
 	o := &Offline{engine: e, snapshot: first}
 	for _, def := range defs {
-		o.tables = append(o.tables, data.Table(def.Name))
+		o.tables = append(o.tables, e.store.Table(def.Name))
 	}
 	return o, nil
 }

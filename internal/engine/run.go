@@ -6,11 +6,8 @@ import (
 
 	"github.com/eddy/eddy/internal/commit"
 	"github.com/eddy/eddy/internal/live"
-	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/result"
-	"github.com/eddy/eddy/internal/store"
 	"github.com/eddy/eddy/internal/value"
-	"github.com/eddy/eddy/internal/view"
 )
 
 // NewWatcher implements session.Backend.
@@ -100,7 +97,7 @@ func (e *Engine) run(ctx context.Context, kind Kind, name string, args value.JSO
 func (f *function) runOnce(ctx context.Context, args value.JSON, caller *live.Caller) (Result, error) {
 	switch f.Kind {
 	case KindQuery:
-		return f.engine.queryOnce(ctx, f, args, caller)
+		return f.queryOnce(ctx, args, caller)
 	case KindAction:
 		encoded, err := f.act(ctx, args, caller)
 		return Result{Value: encoded}, err
@@ -125,27 +122,15 @@ func (e *Engine) commit(ctx context.Context, run func(*commit.Tx) (any, error)) 
 	}
 }
 
-func (e *Engine) queryOnce(ctx context.Context, f *function, args value.JSON, caller *live.Caller) (Result, error) {
-	snapshot, clock, err := e.Hub.Present()
+func (f *function) queryOnce(ctx context.Context, args value.JSON, caller *live.Caller) (Result, error) {
+	m, err := f.engine.Present()
 	if err != nil {
 		return Result{}, err
 	}
-	defer snapshot.Release()
-	ctx, cancel := context.WithTimeoutCause(ctx, e.Limits.FunctionTime, e.timedOut)
-	defer cancel()
-	out := f.runQuery(ctx, live.Input{Snapshot: snapshot, Clock: clock, Args: args, Caller: caller})
-	if len(out.Views) == 0 {
-		return Result{Value: out.Value, TS: snapshot.TS}, out.Err
+	defer m.Release()
+	root, _, err := f.evaluate(ctx, live.Input{Snapshot: m.Snapshot, Clock: m.Clock, Args: args, Caller: caller})
+	if err != nil {
+		return Result{}, err
 	}
-	reader := &query.Reader{Context: ctx, Source: &query.Recorder{State: store.State{Snapshot: snapshot}}, Limit: e.budget()}
-	parts := make([]result.Node, len(out.Views))
-	for i, plan := range out.Views {
-		v, err := view.Build(reader, plan)
-		if err != nil {
-			f.report(err)
-			return Result{}, err
-		}
-		parts[i] = v.Root()
-	}
-	return Result{Value: result.JSON(result.NewTemplate(out.Value).Fill(parts, nil)), TS: snapshot.TS}, nil
+	return Result{Value: result.JSON(root), TS: m.TS}, nil
 }

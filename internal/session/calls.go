@@ -18,6 +18,8 @@ type calls struct {
 	rate     *rate.Limiter
 	// mutations and actions count those whose responses are yet to be polled.
 	mutations, actions int
+	// actionBytes is the size of those actions' arguments.
+	actionBytes int
 	// ctx is that of the actions.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -167,16 +169,20 @@ func (a action) apply(s *Session) bool {
 		return false // it must see those writes
 	}
 	calls, caller, limit := s.needCalls(), s.access.caller, s.host.Limits.PendingCalls
-	calls.actions++
+	calls.actions, calls.actionBytes = calls.actions+1, calls.actionBytes+len(a.Args)
 	done := func(result value.JSON, err error) {
 		response := responseOf(a.RequestID, commit.Outcome{Value: result, Err: err}, false)
 		s.respond(len(result), func(out *Scratch) {
-			calls.actions--
+			calls.actions, calls.actionBytes = calls.actions-1, calls.actionBytes-len(a.Args)
 			s.encoding.acted(out, response)
 		})
 	}
 	if calls.actions > limit {
 		done("", eddytype.Errorf(eddytype.CodeOverloaded, "the connection has %d actions under way; wait for them, or raise Limits.PendingCalls", limit))
+		return true
+	}
+	if most := s.host.Limits.MessageBytes; calls.actionBytes > most {
+		done("", eddytype.Errorf(eddytype.CodeOverloaded, "the arguments of the actions under way are over %d bytes; wait for them, or raise Limits.MessageBytes", most))
 		return true
 	}
 	quota, err := s.begin()

@@ -254,6 +254,9 @@ type Modification struct {
 	Failure
 }
 
+// maxListItems keeps one message from turning into millions of calls.
+const maxListItems = 1 << 16
+
 // Parse reads one message. The result shares no memory with text.
 func Parse[M ClientMessage | ServerMessage | ConvexMessage](text []byte) (*M, error) {
 	j, ok := value.Parse(text)
@@ -268,7 +271,11 @@ func Parse[M ClientMessage | ServerMessage | ConvexMessage](text []byte) (*M, er
 			return nil, fmt.Errorf("malformed message: there is no type %.40q", m.Type)
 		}
 	}
-	if err := (value.Decoder{}).Decode(j, body); err != nil {
+	decoder := value.Decoder{MaxItems: maxListItems}
+	if _, trusted := body.(*ServerMessage); trusted {
+		decoder.MaxItems = 0
+	}
+	if err := decoder.Decode(j, body); err != nil {
 		return nil, fmt.Errorf("malformed message: %w", err)
 	}
 	return message, nil
