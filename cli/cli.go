@@ -20,6 +20,9 @@ type Config struct {
 	// Server and DB are the settings of serve, whose flags override them.
 	Server server.Options
 	DB     eddy.Options
+	// Opened, if set, is called once serve has opened the database. It may complete
+	// the server's options, as with an Authenticate that looks tokens up in it.
+	Opened func(*eddy.DB, *server.Options) error
 	// Site is a front end, which serve offers at every path outside /api/.
 	Site fs.FS
 	// Commands are further commands.

@@ -85,6 +85,11 @@ func serve(ctx context.Context, out io.Writer, app *eddy.App, config Config, slo
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
+	if config.Opened != nil {
+		if err := config.Opened(db, &config.Server); err != nil {
+			return err
+		}
+	}
 	listener, err := net.Listen("tcp", web.Addr)
 	if err != nil {
 		return err

@@ -6,14 +6,17 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/server"
 )
 
 func TestServeOverTLSAndStop(t *testing.T) {
@@ -34,7 +37,14 @@ func TestServeOverTLSAndStop(t *testing.T) {
 
 	app := eddy.New()
 	eddy.Query(app, "answer", func(*eddy.Reader, eddy.None) (int, error) { return 42, nil })
-	root := Command(app, Config{DB: eddy.Options{InMemory: true}, Site: fstest.MapFS{"index.html": {Data: []byte("front end\n")}}})
+	takeAnyToken := func(_ *eddy.DB, opts *server.Options) error {
+		opts.Authenticate = func(_ context.Context, token string) (eddy.Identity, time.Time, error) {
+			return eddy.Identity{Subject: token}, time.Time{}, nil
+		}
+		return nil
+	}
+	app.RequireSignIn()
+	root := Command(app, Config{DB: eddy.Options{InMemory: true}, Opened: takeAnyToken, Site: fstest.MapFS{"index.html": {Data: []byte("front end\n")}}})
 	printed, out := io.Pipe()
 	root.SetOut(out)
 	root.SetArgs([]string{"serve", "--addr", "127.0.0.1:0", "--tls-cert", file, "--tls-key", file})
@@ -46,7 +56,12 @@ func TestServeOverTLSAndStop(t *testing.T) {
 
 	var stream *bufio.Reader
 	for _, c := range [][2]string{{"/", "front end"}, {"/api/watch?path=answer", `data: {"value":42`}} {
-		response, err := lender.Client().Get(strings.TrimSpace(strings.TrimPrefix(line, "Serving on ")) + c[0])
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.TrimSpace(strings.TrimPrefix(line, "Serving on "))+c[0], nil)
+		if err != nil {
+			t.Fatal(line, err)
+		}
+		request.Header.Set("Authorization", "Bearer someone")
+		response, err := lender.Client().Do(request)
 		if err != nil {
 			t.Fatal(line, err)
 		}
