@@ -52,7 +52,7 @@ func Command(app *eddy.App, config Config) *cobra.Command {
 func Execute(root *cobra.Command) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
-	go releaseWhenIdle(ctx)
+	go tendHeap(ctx)
 	err := root.ExecuteContext(ctx)
 	stop()
 	if err != nil {

@@ -39,7 +39,7 @@ type Conn struct {
 }
 
 // readAhead lets one system call fetch a usual message with its header.
-const readAhead = 512
+const readAhead = 256
 
 // Accept answers an upgrade request, with an HTTP error if it is not one.
 // Messages may have up to limit bytes.
