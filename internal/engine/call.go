@@ -148,12 +148,15 @@ type View struct {
 	Bypass bool
 }
 
-func (c *Call) planView(v *View) (*query.Plan, error) {
-	if v.Bypass {
-		c.policy.bypassed++
-		defer func() { c.policy.bypassed-- }()
+func (c *Call) planView(v *View) (plan *query.Plan, err error) {
+	if !v.Bypass {
+		return c.plan(&v.Spec)
 	}
-	return c.plan(&v.Spec)
+	err = c.Bypass(func() (err error) {
+		plan, err = c.plan(&v.Spec)
+		return err
+	})
+	return plan, err
 }
 
 func (c *Call) planViews(holes []any) error {
