@@ -7,6 +7,7 @@ import (
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
+	"github.com/eddy/eddy/internal/work"
 )
 
 // Topic names a topic whose events are of type E. Events are not stored, and may be lost.
@@ -59,7 +60,7 @@ type Listener[E any] struct {
 
 // Listen hears the topic until the listener or the client is closed.
 func (t Topic[E]) Listen(c *Client) *Listener[E] {
-	l := &listener{topic: string(t), woken: newSignal()}
+	l := &listener{topic: string(t), woken: work.NewBell()}
 	if _, l.err = encodeEvent(l.topic, nil); l.err == nil {
 		c.update(func(s *session) { s.topics.add(l) })
 	}
@@ -104,7 +105,7 @@ func appendEvent[E any](events []E, event E) []E {
 
 type listener struct {
 	topic  string
-	woken  signal
+	woken  work.Bell
 	events []Broadcast[value.JSON]
 	// err is why it has ended.
 	err error
@@ -132,7 +133,7 @@ func (t *topics) add(l *listener) {
 
 func (t *topics) remove(l *listener, cause error) {
 	l.err, l.events = cause, nil
-	l.woken.raise()
+	l.woken.Ring()
 	t.listeners[l.topic] = slices.DeleteFunc(t.listeners[l.topic], func(other *listener) bool { return other == l })
 	if len(t.listeners[l.topic]) == 0 {
 		delete(t.listeners, l.topic)
@@ -165,6 +166,6 @@ func (t *topics) send(out *outbox) {
 func (t *topics) receive(m *wire.ServerMessage) {
 	for _, l := range t.listeners[m.Topic] {
 		l.events = appendEvent(l.events, Broadcast[value.JSON]{m.Event, text(m.Sender)})
-		l.woken.raise()
+		l.woken.Ring()
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/work"
 )
 
 // The codes that the client itself gives to an [*eddytype.Error].
@@ -62,7 +63,7 @@ type Client struct {
 	// done is closed when the client's goroutines have ended.
 	done chan struct{}
 	// pending tells the writer that the session may have something to send.
-	pending signal
+	pending work.Bell
 
 	mu      sync.Mutex
 	session *session
@@ -80,7 +81,7 @@ func start(dial Dialer, opts Options, backoff backoffFunc) *Client {
 	c := &Client{
 		stop:         stop,
 		done:         make(chan struct{}),
-		pending:      newSignal(),
+		pending:      work.NewBell(),
 		session:      newSession(opts.Auth.Subject, rand.Text()),
 		state:        State{Status: Connecting},
 		stateChanged: make(chan struct{}),
@@ -108,11 +109,11 @@ func (c *Client) update(change func(*session)) {
 	c.mu.Lock()
 	change(c.session)
 	c.mu.Unlock()
-	c.pending.raise()
+	c.pending.Ring()
 }
 
-// await calls ready under the lock, now and after each raise of woken, until it reports true.
-func (c *Client) await(ctx context.Context, woken signal, ready func(*session) bool) error {
+// await calls ready under the lock, now and after each ring of woken, until it reports true.
+func (c *Client) await(ctx context.Context, woken work.Bell, ready func(*session) bool) error {
 	for {
 		c.mu.Lock()
 		closed := c.session.closed
@@ -138,16 +139,4 @@ func (c *Client) gaveUp(ctx context.Context, refusal error) error {
 		return fmt.Errorf("%w, while waiting for the server: %v", ctx.Err(), cause) //nolint:errorlint // the cause's code is not this call's
 	}
 	return ctx.Err()
-}
-
-// signal wakes one goroutine. Raising it never blocks, and raises add up to one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
 }

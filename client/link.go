@@ -10,6 +10,7 @@ import (
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/wire"
+	"github.com/eddy/eddy/internal/work"
 )
 
 const (
@@ -107,7 +108,7 @@ func (l *link) serve(ctx context.Context, conn Conn, token *string) error {
 		}
 	})
 	ctx, end := context.WithCancelCause(ctx)
-	heard, paused := newSignal(), make(chan time.Duration, 1)
+	heard, paused := work.NewBell(), make(chan time.Duration, 1)
 	var running sync.WaitGroup
 	running.Go(func() { end(l.read(conn, heard, paused)) })
 	running.Go(func() { end(l.write(ctx, conn)) })
@@ -117,7 +118,7 @@ func (l *link) serve(ctx context.Context, conn Conn, token *string) error {
 	return context.Cause(ctx)
 }
 
-func (l *link) read(conn Conn, heard signal, paused chan<- time.Duration) error {
+func (l *link) read(conn Conn, heard work.Bell, paused chan<- time.Duration) error {
 	c := l.client
 	var message *wire.ServerMessage
 	var err error
@@ -135,7 +136,7 @@ func (l *link) read(conn Conn, heard signal, paused chan<- time.Duration) error 
 		if err := conn.Read(parse); err != nil {
 			return fmt.Errorf("the connection closed: %w", err)
 		} else if message != nil {
-			heard.raise()
+			heard.Ring()
 			c.update(receive)
 		}
 	}
@@ -168,7 +169,7 @@ func (l *link) write(ctx context.Context, conn Conn) error {
 
 var errSilence = errors.New("the server has gone silent")
 
-func (l *link) keepTime(ctx context.Context, heard signal, paused <-chan time.Duration) error {
+func (l *link) keepTime(ctx context.Context, heard work.Bell, paused <-chan time.Duration) error {
 	probe, silence := time.NewTimer(probeTime), time.NewTimer(silenceTime)
 	var resume <-chan time.Time
 	for {

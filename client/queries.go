@@ -6,13 +6,14 @@ import (
 
 	"github.com/eddy/eddy/internal/result"
 	"github.com/eddy/eddy/internal/wire"
+	"github.com/eddy/eddy/internal/work"
 )
 
 // query is a subscription or a one-off read.
 type query struct {
 	add   wire.Add
 	live  bool
-	woken signal
+	woken work.Bell
 	// shown is the latest answer that its reader may see.
 	shown *result.Version
 	// final says that shown is a failure of the client's own, which nothing follows.
@@ -21,7 +22,7 @@ type query struct {
 
 func (q *query) fail(err error) {
 	q.shown, q.final = result.Failed(err), true
-	q.woken.raise()
+	q.woken.Ring()
 }
 
 // queries are a session's queries, with the answers that they show.
@@ -145,7 +146,7 @@ func (qs *queries) ts() (int64, bool) {
 func (qs *queries) show(ts, floor int64) {
 	if qs.subscriptions > 0 && qs.shownTS < floor && floor <= ts {
 		for _, q := range qs.byID {
-			q.woken.raise() // its reader may have been held back
+			q.woken.Ring() // its reader may have been held back
 		}
 	}
 	qs.shownTS = ts
@@ -156,7 +157,7 @@ func (qs *queries) show(ts, floor int64) {
 		} else if c.Root != nil {
 			q.shown = result.NewVersion(c.Root)
 		}
-		q.woken.raise()
+		q.woken.Ring()
 	}
 	clear(qs.changed)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/eddy/eddy/internal/result"
 	"github.com/eddy/eddy/internal/wire"
+	"github.com/eddy/eddy/internal/work"
 )
 
 // Subscription follows one query, across reconnects. One goroutine at a time may
@@ -57,12 +58,12 @@ func (s *Subscription[R]) Next(ctx context.Context) (current R, err error) {
 func (s *Subscription[R]) Close() {
 	s.client.update(func(*session) { s.closed = true })
 	s.client.release(s.query)
-	s.query.woken.raise()
+	s.query.woken.Ring()
 }
 
 func (c *Client) open(name string, args any, live bool) *query {
 	encoded, err := encodeArgs(name, args)
-	q := &query{add: wire.Add{Function: name, Args: encoded}, live: live, woken: newSignal()}
+	q := &query{add: wire.Add{Function: name, Args: encoded}, live: live, woken: work.NewBell()}
 	if err != nil {
 		q.fail(err)
 	} else {

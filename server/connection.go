@@ -8,6 +8,7 @@ import (
 
 	"github.com/eddy/eddy/internal/session"
 	"github.com/eddy/eddy/internal/socket"
+	"github.com/eddy/eddy/internal/work"
 )
 
 // connection is the I/O around one session. It has a goroutine for reading only.
@@ -21,7 +22,7 @@ type connection struct {
 	// wakes counts the calls of Wake that flush has not served. The first one starts it.
 	wakes atomic.Int32
 	// flushed tells the reader that the session may have room again.
-	flushed chan struct{}
+	flushed work.Bell
 	closed  atomic.Bool
 	// leaving is set, by flush alone, once the session has said its last.
 	leaving bool
@@ -33,7 +34,7 @@ type connection struct {
 const farewellTime = time.Second
 
 func newConnection(s *Server, conn Conn, newSession func(*session.Host, session.Link) *session.Session) *connection {
-	c := &connection{server: s, conn: conn, flushed: make(chan struct{}, 1)}
+	c := &connection{server: s, conn: conn, flushed: work.NewBell()}
 	c.flush = c.flushOnce
 	c.wakes.Store(1) // nothing may flush before there is a session
 	if c.session = newSession(&s.host, c); c.wakes.Add(-1) > 0 {
@@ -112,7 +113,7 @@ func (c *connection) flushOnce() {
 	if scratch.Size() <= maxPooledBytes {
 		scratches.Put(scratch)
 	}
-	c.signal()
+	c.flushed.Ring()
 	if c.wakes.Add(-wakes) > 0 {
 		c.server.engine.Pool.Go(c.flush) // behind the others that wait
 	}
@@ -144,18 +145,11 @@ func (c *connection) leave() {
 	}
 }
 
-func (c *connection) signal() {
-	select {
-	case c.flushed <- struct{}{}:
-	default:
-	}
-}
-
 func (c *connection) close() {
 	if !c.closed.Swap(true) {
 		_ = c.conn.Close() // nothing is left to do about it
 		c.session.Close()
-		c.signal()
+		c.flushed.Ring()
 		c.server.backlog.forgive(c)
 		c.server.forget(c)
 	}

@@ -208,7 +208,7 @@ func (e *Engine) Close() error { return e.close() }
 
 func (e *Engine) shutDown() error {
 	e.stop(commit.ErrClosed)
-	e.scheduler.wake()
+	e.scheduler.woken.Ring()
 	e.committer.Close()
 	e.Hub.Close(commit.ErrClosed)
 	e.builds.running.Wait()

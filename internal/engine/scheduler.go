@@ -11,6 +11,7 @@ import (
 	"github.com/eddy/eddy/internal/result"
 	"github.com/eddy/eddy/internal/store"
 	"github.com/eddy/eddy/internal/value"
+	"github.com/eddy/eddy/internal/work"
 )
 
 const (
@@ -29,14 +30,14 @@ type scheduler struct {
 	engine *Engine
 	// start is called once there may be jobs.
 	start func()
-	woken chan struct{}
+	woken work.Bell
 
 	mu      sync.Mutex
 	running map[string]bool
 }
 
 func (s *scheduler) init(e *Engine) {
-	s.engine, s.woken, s.running = e, make(chan struct{}, 1), map[string]bool{}
+	s.engine, s.woken, s.running = e, work.NewBell(), map[string]bool{}
 	s.start = sync.OnceFunc(func() { go s.loop() })
 }
 
@@ -53,17 +54,10 @@ func (e *Engine) startScheduler() error {
 	})
 }
 
-func (s *scheduler) wake() {
-	select {
-	case s.woken <- struct{}{}:
-	default:
-	}
-}
-
 func (s *scheduler) loop() {
 	e := s.engine
 	report := func(err error) { e.Logger.Error("reading the jobs failed", "error", err) }
-	watcher := e.Hub.NewWatcher(s.wake)
+	watcher := e.Hub.NewWatcher(s.woken.Ring)
 	watcher.Add(live.Request{Function: &live.Function{Name: "_jobs:due", Run: s.due, Report: report}, Caller: e.System}, nil)
 	var due []string
 	for range s.woken {
@@ -120,7 +114,7 @@ func (s *scheduler) dispatch(due []string) {
 			s.mu.Lock()
 			delete(s.running, id)
 			s.mu.Unlock()
-			s.wake()
+			s.woken.Ring()
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/eddy/eddy/internal/result"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
+	"github.com/eddy/eddy/internal/work"
 )
 
 // call is a checked remote.Call.
@@ -71,13 +72,8 @@ func (h *Handler) watch(w http.ResponseWriter, r *http.Request, c call) error {
 	if request.Refusal != nil {
 		return request.Refusal
 	}
-	woken := make(chan struct{}, 1)
-	watcher := h.engine.NewWatcher(func() {
-		select {
-		case woken <- struct{}{}:
-		default:
-		}
-	})
+	woken := work.NewBell()
+	watcher := h.engine.NewWatcher(woken.Ring)
 	defer watcher.Remove(watcher.Add(request, nil))
 	var last *result.Version
 	h.stream(w, r, heartbeat, woken, func(send func(any)) error {
