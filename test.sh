@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Runs every check. It needs Go, a C compiler for the race detector, and Node 20 or
 # later. It installs the linter into .tools/, the npm packages into node_modules/,
-# and Chromium from the system's packages unless there is one on PATH or in $CHROMIUM.
+# and from the system's packages Chromium, unless it is on PATH or in $CHROMIUM, and
+# Postgres, unless it is on PATH or in $POSTGRES_BIN.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -27,15 +28,42 @@ has_chromium() {
   return 1
 }
 
-install_chromium() {
+# internal/pgtest looks in the same places.
+has_postgres() {
+  [[ -n ${POSTGRES_BIN:-}$(command -v initdb)$(compgen -G '/usr/lib/postgresql/*/bin/initdb') ]]
+}
+
+as_root() {
   local root=(env DEBIAN_FRONTEND=noninteractive)
   ((EUID == 0)) || root=(sudo "${root[@]}")
+  "${root[@]}" "$@"
+}
+
+apt_install() {
+  as_root apt-get update -qq && as_root apt-get install -y -qq --no-install-recommends "$@"
+}
+
+install_chromium() {
   if [[ -n $(command -v apt-get) ]]; then
-    "${root[@]}" apt-get update -qq && "${root[@]}" apt-get install -y -qq --no-install-recommends chromium
+    apt_install chromium
   elif [[ -n $(command -v dnf) ]]; then
-    "${root[@]}" dnf install -y -q chromium
+    as_root dnf install -y -q chromium
   fi
   has_chromium
+}
+
+install_postgres() {
+  if [[ -n $(command -v apt-get) ]]; then
+    # The tests start servers of their own, so Debian's package should create and start none.
+    local settings=/etc/postgresql-common/createcluster.d
+    as_root mkdir -p $settings &&
+      as_root sh -c "echo 'create_main_cluster = false' > $settings/eddy-test.conf" &&
+      apt_install postgresql
+    as_root rm -f $settings/eddy-test.conf
+  elif [[ -n $(command -v dnf) ]]; then
+    as_root dnf install -y -q postgresql-server
+  fi
+  has_postgres
 }
 
 for tool in go node npm; do
@@ -43,6 +71,8 @@ for tool in go node npm; do
 done
 has_chromium || step install_chromium ||
   fail "could not install Chromium; install it or Chrome, and put it on PATH or its path in \$CHROMIUM"
+has_postgres || step install_postgres ||
+  fail "could not install Postgres; install it, and put the folder that holds initdb on PATH or in \$POSTGRES_BIN"
 [[ -x $lint ]] ||
   GOBIN=${lint%/*} step go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$lint_version
 step npm ci --no-audit --no-fund
