@@ -59,24 +59,6 @@ type Limits struct {
 	CacheBytes int
 }
 
-func (l Limits) withDefaults() (Limits, error) {
-	if min(l.RowBytes, l.ReadRows, l.ReadBytes, l.WriteRows, l.WriteBytes, l.RetainBytes, l.CacheBytes) < 0 || min(l.FunctionTime, l.ActionTime, l.RetainTime) < 0 {
-		return l, errors.New("a limit cannot be negative")
-	}
-	return Limits{
-		RowBytes:     cmp.Or(l.RowBytes, 1<<20),
-		ReadRows:     cmp.Or(l.ReadRows, 64_000),
-		ReadBytes:    cmp.Or(l.ReadBytes, 32<<20),
-		WriteRows:    cmp.Or(l.WriteRows, 32_000),
-		WriteBytes:   cmp.Or(l.WriteBytes, 64<<20),
-		FunctionTime: cmp.Or(l.FunctionTime, 30*time.Second),
-		ActionTime:   cmp.Or(l.ActionTime, 10*time.Minute),
-		RetainTime:   cmp.Or(l.RetainTime, time.Minute),
-		RetainBytes:  cmp.Or(l.RetainBytes, 128<<20),
-		CacheBytes:   cmp.Or(l.CacheBytes, 128<<20),
-	}, nil
-}
-
 // Open checks the declarations and opens the database. If stored rows do not fit
 // their Go type, it names the row and the field, and changes nothing. It builds
 // new indexes (but see [DB.WaitForIndexes]) and runs new migrations.
@@ -87,11 +69,11 @@ func (a *App) open(opts Options, adjust func(*engine.Options)) (*DB, error) {
 	if opts.InMemory == (opts.Dir != "") {
 		return nil, errors.New("set either Options.Dir or Options.InMemory")
 	}
-	limits, err := opts.Limits.withDefaults()
+	limits, err := engine.Limits(opts.Limits).WithDefaults()
 	if err != nil {
 		return nil, err
 	}
-	settings := engine.Options{Dir: opts.Dir, Logger: cmp.Or(opts.Logger, slog.Default()), Limits: engine.Limits(limits)}
+	settings := engine.Options{Dir: opts.Dir, Logger: cmp.Or(opts.Logger, slog.Default()), Limits: limits}
 	if opts.InMemory {
 		settings.Dir, settings.FS = "data", vfs.NewMem()
 	}

@@ -114,7 +114,7 @@ func ExampleThrough() {
 	fans := eddy.Through(
 		eddy.ToMany(posts, votes, eddy.Join{To: "postId"}).Where(eddy.Gte("stars", 4)),
 		eddy.ToOne(votes, users, eddy.Join{From: "userId"}))
-	rated := eddy.NewShape[Rated](posts, eddy.With("fans", fans.OrderBy("name"), eddy.Link("vote")))
+	rated := eddy.NewShape[Rated](posts, eddy.With("fans", fans.OrderBy("name"), eddy.WithJunction("vote")))
 	get := eddy.Query(app, "get", func(_ *eddy.Reader, id eddy.ID[Post]) (eddy.One[Rated], error) { return rated.ByID(id), nil })
 	signUp, publish, vote := eddy.Mutation(app, "signUp", users.Insert), eddy.Mutation(app, "publish", posts.Insert), eddy.Mutation(app, "vote", votes.Insert)
 

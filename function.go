@@ -21,7 +21,7 @@ type ActionFunc[A, R any] struct{ schedulable[A, R] }
 // Query declares a query. Its result must follow from its arguments and from what
 // it learns through the Reader, and nothing else: runs are shared among
 // subscribers, and repeated only when one of those has changed.
-func Query[A, R any](app *App, name string, fn func(*Reader, A) (R, error), opts ...Option) QueryFunc[A, R] {
+func Query[A, R any](app *App, name string, fn func(*Reader, A) (R, error), opts ...FuncOption) QueryFunc[A, R] {
 	return QueryFunc[A, R]{declare(app, name, engine.KindQuery, opts, func(call *engine.Call, args A) (R, error) {
 		return fn(&Reader{engine.NewScope(call)}, args)
 	})}
@@ -29,7 +29,7 @@ func Query[A, R any](app *App, name string, fn func(*Reader, A) (R, error), opts
 
 // Mutation declares a mutation. An error or a panic rolls all its writes back. It
 // may be run more than once for one call, so side effects belong in an [Action].
-func Mutation[A, R any](app *App, name string, fn func(*Writer, A) (R, error), opts ...Option) MutationFunc[A, R] {
+func Mutation[A, R any](app *App, name string, fn func(*Writer, A) (R, error), opts ...FuncOption) MutationFunc[A, R] {
 	return MutationFunc[A, R]{schedulable[A, R]{declare(app, name, engine.KindMutation, opts, func(call *engine.Call, args A) (R, error) {
 		return fn(&Writer{Reader{engine.NewScope(call)}}, args)
 	}), app}}
@@ -37,14 +37,14 @@ func Mutation[A, R any](app *App, name string, fn func(*Writer, A) (R, error), o
 
 // Action declares an action: a function that may have side effects, and that uses
 // the database by calling other functions. A call runs it once.
-func Action[A, R any](app *App, name string, fn func(*Actor, A) (R, error), opts ...Option) ActionFunc[A, R] {
+func Action[A, R any](app *App, name string, fn func(*Actor, A) (R, error), opts ...FuncOption) ActionFunc[A, R] {
 	return ActionFunc[A, R]{schedulable[A, R]{declare(app, name, engine.KindAction, opts, func(call *engine.Call, args A) (R, error) {
 		return fn(&Actor{call.Context(), &DB{call.Handle()}}, args)
 	}), app}}
 }
 
-// Option is a setting of one function: [Public], [Internal] or [Attempts].
-type Option interface{ apply(*engine.Function) }
+// FuncOption is a setting of one function: [Public], [Internal] or [Attempts].
+type FuncOption interface{ apply(*engine.Function) }
 
 type access bool
 
@@ -67,7 +67,7 @@ func (n Attempts) apply(f *engine.Function) { f.Attempts = max(int(n), 1) }
 
 type function[A, R any] struct{ def *engine.Function }
 
-func declare[A, R any](app *App, name string, kind engine.Kind, opts []Option, run func(*engine.Call, A) (R, error)) function[A, R] {
+func declare[A, R any](app *App, name string, kind engine.Kind, opts []FuncOption, run func(*engine.Call, A) (R, error)) function[A, R] {
 	def := &engine.Function{
 		Name:   name,
 		Kind:   kind,

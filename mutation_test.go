@@ -30,7 +30,7 @@ func TestIDOfAnotherTable(t *testing.T) {
 	s.deal("b", "a")
 	foreign := insertAll(s.sandbox, signups, signup{})[0]
 	for _, id := range []eddy.ID[card]{eddy.ID[card](foreign), "garbage"} {
-		_, err := s.tryView(s.cards.One(id))
+		_, err := s.tryView(s.cards.ByID(id))
 		s.refused(err, eddytype.CodeInvalidID, `table "cards"`)
 		s.refused(s.try(deleting(s.cards, id)), eddytype.CodeInvalidID)
 		s.refused(s.try(updating(s.cards, id, func(*card) {})), eddytype.CodeInvalidID)
@@ -41,8 +41,8 @@ func TestIDOfAnotherTable(t *testing.T) {
 
 func TestSystemColumnsAreTheEnginesAlone(t *testing.T) {
 	s := openCards(t)
-	first := *valueOf(s.sandbox, s.cards.One(s.deal("b", "a")[0]))
-	second := *valueOf(s.sandbox, s.cards.One(insertAll(s.sandbox, s.cards, first)[0]))
+	first := *valueOf(s.sandbox, s.cards.ByID(s.deal("b", "a")[0]))
+	second := *valueOf(s.sandbox, s.cards.ByID(insertAll(s.sandbox, s.cards, first)[0]))
 	s.write(updating(s.cards, first.ID, func(c *card) { c.Doc, c.Text = second.Doc, "b" }))
 	rows := valueOf(s.sandbox, s.cards.All().List())
 	if s.holds(rows, "b a"); rows[0].Doc != first.Doc || second.ID == first.ID || second.CreationTime <= first.CreationTime {
@@ -163,7 +163,7 @@ func TestCounterLosesNoUpdate(t *testing.T) {
 	for range 5 {
 		s.must(errors.Join(s.atOnce(64, updating(s.cards, id, func(c *card) { c.Rank++ }))...))
 	}
-	s.expect(valueOf(s.sandbox, s.cards.One(id)).Rank, "320")
+	s.expect(valueOf(s.sandbox, s.cards.ByID(id)).Rank, "320")
 }
 
 // pauseOnce returns a script whose first run stops until the test calls resume, and a
@@ -195,7 +195,7 @@ func TestOverlappingUpdatesAreBothKept(t *testing.T) {
 	s.write(updating(s.cards, id, func(c *card) { c.Rank = 7 }))
 	resume()
 	s.must(<-done)
-	c := valueOf(s.sandbox, s.cards.One(id))
+	c := valueOf(s.sandbox, s.cards.ByID(id))
 	s.expect([]any{c.Text, c.Rank}, `["name2",7]`)
 }
 

@@ -37,13 +37,13 @@ type OnDelete uint8
 // The choices.
 const (
 	// Dangle leaves the row as it is. Its relation is then null.
-	Dangle OnDelete = iota
+	Dangle = OnDelete(engine.Dangle)
 	// Restrict refuses the delete.
-	Restrict
+	Restrict = OnDelete(engine.Restrict)
 	// Cascade deletes the row too.
-	Cascade
+	Cascade = OnDelete(engine.Cascade)
 	// SetNull sets its From column to null.
-	SetNull
+	SetNull = OnDelete(engine.SetNull)
 )
 
 // ToOne declares a relation to one row, or none.
@@ -69,7 +69,7 @@ func relate[S, T any](source *Table[S], target *Table[T], join Join, many bool) 
 
 // Through returns the many-to-many relation that goes by way of a junction table.
 // Refine links to filter and order by the junction's columns, and the result to
-// do so by the target's. [Link] selects the junction's columns.
+// do so by the target's. [WithJunction] selects the junction's columns.
 func Through[S, J, T any](links Relation[S, J], target Relation[J, T]) Relation[S, T] {
 	if target.relation.Many || links.relation.Junction != nil {
 		err := errors.New("it takes a direct relation to the junction, and a ToOne relation from there")

@@ -108,7 +108,7 @@ func TestRemovedFieldSurvivesUnseen(t *testing.T) {
 	s.close()
 
 	s, old = mustRelease[before](t, dir, nil)
-	if row := valueOf(s, old.One(id)); row.Name != "c" || row.Secret != "kept" || row.Place != nil {
+	if row := valueOf(s, old.ByID(id)); row.Name != "c" || row.Secret != "kept" || row.Place != nil {
 		t.Errorf("got %+v", row)
 	}
 }
@@ -127,7 +127,7 @@ func TestChangedFieldTypeIsRefused(t *testing.T) {
 		s.refused(err, "", `table "rows"`, string(id), `field "text"`, "a new name")
 	}
 	s, cards = mustRelease[card](t, dir, nil)
-	s.expect(valueOf(s, cards.One(id)).Text, `"seven"`)
+	s.expect(valueOf(s, cards.ByID(id)).Text, `"seven"`)
 }
 
 func TestDeclarationMistakes(t *testing.T) {

@@ -82,9 +82,9 @@ func WithCount[S, T any](field string, relation Relation[S, T]) Field {
 	return With(field, relation, Count(""))
 }
 
-// Link fills a struct field with columns of the junction row, in the shape of a
-// relation made by [Through].
-func Link(field string) Field { return Field{query.Part{Kind: query.PartLink, Field: field}} }
+// WithJunction fills a struct field with columns of the junction row, in the shape
+// of a relation made by [Through].
+func WithJunction(field string) Field { return Field{query.Part{Kind: query.PartLink, Field: field}} }
 
 // Count fills a field with the number of rows.
 func Count(field string) Field { return measure(query.PartCount, field, "") }

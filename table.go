@@ -66,8 +66,8 @@ func (t *Table[T]) byID(id ID[T]) Range[T] { return t.index(store.IndexByID).Eq(
 // Get reads one row, or returns [ErrNotFound].
 func (t *Table[T]) Get(src Source, id ID[T]) (T, error) { return t.byID(id).First(src) }
 
-// One returns the view of one row, which is null while there is none.
-func (t *Table[T]) One(id ID[T]) One[T] { return t.byID(id).One() }
+// ByID returns the view of one row, which is null while there is none.
+func (t *Table[T]) ByID(id ID[T]) One[T] { return t.byID(id).One() }
 
 // Insert adds a row and returns its new id.
 func (t *Table[T]) Insert(tx *Writer, row T) (ID[T], error) {

@@ -46,7 +46,7 @@ func TestWindowRefills(t *testing.T) {
 func TestRowLeavesResult(t *testing.T) {
 	inEachEncoding(t, func(s cardSandbox, p *sandboxPeer, follow func(eddy.Range[card]) func() any) {
 		ids := s.deal("b", "a b c")
-		open, one := follow(s.byBoard.Eq("b").Where(eddy.Eq("done", false))), p.subscribe(returning(s.cards.One(ids[1])))
+		open, one := follow(s.byBoard.Eq("b").Where(eddy.Eq("done", false))), p.subscribe(returning(s.cards.ByID(ids[1])))
 		p.write(updating(s.cards, ids[0], func(c *card) { c.Done = true }))
 		s.holds(open(), "b c")
 		p.write(deleting(s.cards, ids[1]))

@@ -13,8 +13,8 @@ import (
 	"github.com/eddy/eddy/internal/store"
 )
 
-// BackupCommand returns the backup command alone. It needs no schema.
-func BackupCommand(config Config) *cobra.Command {
+// backupCommand needs no schema, so the eddy tool has it too.
+func backupCommand(config Config) *cobra.Command {
 	var url string
 	var force bool
 	command, flags := dataCommand(config, &cobra.Command{
@@ -71,8 +71,8 @@ func fetchBackup(ctx context.Context, dir, url string) (body io.ReadCloser, err 
 	return body, err
 }
 
-// RestoreCommand returns the restore command alone. It needs no schema.
-func RestoreCommand(config Config) *cobra.Command {
+// restoreCommand needs no schema either.
+func restoreCommand(config Config) *cobra.Command {
 	command, flags := dataCommand(config, &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Make a data folder from a backup",

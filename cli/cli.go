@@ -38,10 +38,11 @@ func Main(app *eddy.App, config ...Config) {
 	Execute(Command(app, append(config, Config{})[0]))
 }
 
-// Command returns the root command that Main runs, for a program that arranges its own.
+// Command returns the root command that Main runs, for a program that changes it or
+// takes some of its subcommands.
 func Command(app *eddy.App, config Config) *cobra.Command {
 	root := &cobra.Command{Use: filepath.Base(os.Args[0]), Short: "An application on Eddy", SilenceUsage: true}
-	root.AddCommand(ServeCommand(app, config), codegenCommand(app))
+	root.AddCommand(serveCommand(app, config), codegenCommand(app))
 	root.AddCommand(dataCommands(app, config)...)
 	root.AddCommand(config.Commands...)
 	return root

@@ -22,7 +22,7 @@ import (
 // dataCommands returns those that move data in and out.
 func dataCommands(app *eddy.App, config Config) []*cobra.Command {
 	return []*cobra.Command{
-		BackupCommand(config), RestoreCommand(config),
+		backupCommand(config), restoreCommand(config),
 		exportCommand(app, config), importCommand(app, config), checkCommand(app, config),
 	}
 }
@@ -65,11 +65,11 @@ func counted(n int, one, many string) string {
 
 // withOffline opens the database in dir, with nothing running on it.
 func withOffline(app *eddy.App, config Config, dir string, use func(*engine.Offline) error) error {
-	db, err := engine.OpenOffline(engine.Declared(app), engine.Options{
-		Dir:    dir,
-		Logger: cmp.Or(config.DB.Logger, slog.Default()),
-		Limits: engine.Limits{RowBytes: cmp.Or(config.DB.Limits.RowBytes, 1<<20)},
-	})
+	limits, err := engine.Limits(config.DB.Limits).WithDefaults()
+	if err != nil {
+		return err
+	}
+	db, err := engine.OpenOffline(engine.Declared(app), engine.Options{Dir: dir, Logger: cmp.Or(config.DB.Logger, slog.Default()), Limits: limits})
 	if err != nil {
 		return err
 	}

@@ -23,8 +23,7 @@ import (
 	"github.com/eddy/eddy/server/admin"
 )
 
-// ServeCommand returns the serve command alone.
-func ServeCommand(app *eddy.App, config Config) *cobra.Command {
+func serveCommand(app *eddy.App, config Config) *cobra.Command {
 	var (
 		addr, certFile, keyFile string
 		hosts, origins          []string

@@ -68,8 +68,8 @@ var inLobby = Room{lobby}
 
 var serverOptions = server.Options{
 	Authenticate: authenticate,
-	MaySend:      func(who eddy.Identity, _ string) bool { return who.SignedIn() },
-	MayHear:      func(eddy.Identity, string) bool { return true },
+	MayBroadcast: func(who eddy.Identity, _ string) bool { return who.SignedIn() },
+	MayListen:    func(eddy.Identity, string) bool { return true },
 }
 
 func chatApp() *eddy.App {

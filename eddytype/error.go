@@ -43,4 +43,6 @@ const (
 	CodeTimeout          = "TIMEOUT"
 	CodeOverloaded       = "OVERLOADED"
 	CodeUnavailable      = "UNAVAILABLE"
+	CodeIndexBuilding    = "INDEX_BUILDING"
+	CodeStaleClient      = "STALE_CLIENT"
 )

@@ -118,7 +118,7 @@ func TestBroadcastsFollowTheRules(t *testing.T) {
 		}
 		return who.SignedIn()
 	}
-	opts := server.Options{MaySend: signedIn, MayHear: signedIn, Limits: server.Limits{BroadcastBytes: 20, BroadcastRate: 4}}
+	opts := server.Options{MayBroadcast: signedIn, MayListen: signedIn, Limits: server.Limits{BroadcastBytes: 20, BroadcastRate: 4}}
 	bubble(t, opts, func(_ *testing.T, s *site) {
 		ann, bob, old, deaf, nobody := s.dial(extended), s.dial(extended), s.dial(stock), s.dial(extended), s.dial(extended)
 		for p, token := range map[*peer]string{ann: "ann", bob: "bob 5s", old: "old", deaf: "deaf", nobody: ""} {

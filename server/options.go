@@ -22,9 +22,9 @@ type Options struct {
 	// or for an IP address. Behind a proxy, list the proxy's public name.
 	Hosts []string
 
-	// MaySend and MayHear say who may send and hear the broadcasts of a topic. Unless
+	// MayBroadcast and MayListen say who may send and hear the events of a topic. Unless
 	// both are set there are none. They are asked for each broadcast, so keep them quick.
-	MaySend, MayHear func(who eddy.Identity, topic string) bool
+	MayBroadcast, MayListen func(who eddy.Identity, topic string) bool
 
 	Limits Limits
 }

@@ -57,8 +57,8 @@ func New(db *eddy.DB, opts Options) *Server {
 		Go: s.engine.Pool.Go, Expiring: s.clock.expiring,
 		Verify: func(token string) (session.Grant, error) { return s.verify(context.Background(), token) },
 	}
-	if opts.MaySend != nil && opts.MayHear != nil {
-		s.host.Exchange = &session.Exchange{MaySend: s.guarded(opts.MaySend), MayHear: s.guarded(opts.MayHear)}
+	if opts.MayBroadcast != nil && opts.MayListen != nil {
+		s.host.Exchange = &session.Exchange{MayBroadcast: s.guarded(opts.MayBroadcast), MayListen: s.guarded(opts.MayListen)}
 	}
 	s.backlog.limit = s.host.Limits.BacklogBytes
 	s.clock.start(s)

@@ -272,7 +272,7 @@ func FuzzMessages(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	s := newSite(f, server.Options{MaySend: everyone, MayHear: everyone})
+	s := newSite(f, server.Options{MayBroadcast: everyone, MayListen: everyone})
 	f.Fuzz(func(t *testing.T, text string) {
 		conn, err := s.Dial(t.Context())
 		if err != nil {

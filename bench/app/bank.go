@@ -37,6 +37,6 @@ func declareBank(app *eddy.App) {
 		return eddy.None{}, add(tx, a.From, -a.Amount)
 	})
 	eddy.Query(app, "bank:account", func(_ *eddy.Reader, a byID[account]) (eddy.One[account], error) {
-		return accounts.One(a.ID), nil
+		return accounts.ByID(a.ID), nil
 	})
 }

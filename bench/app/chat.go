@@ -40,7 +40,7 @@ func declareChat(app *eddy.App, users *eddy.Table[user]) {
 	byRoom := messages.Index("by_room", "room")
 
 	eddy.Query(app, "chat:get", func(_ *eddy.Reader, a byID[message]) (eddy.One[message], error) {
-		return messages.One(a.ID), nil
+		return messages.ByID(a.ID), nil
 	})
 	eddy.Query(app, "chat:list", func(_ *eddy.Reader, a inRoom) (eddy.List[message], error) {
 		return byRoom.Eq(a.Room).List(), nil

@@ -82,7 +82,7 @@ func tool(t *testing.T, args ...string) (string, error) {
 func serve(t *testing.T, app *eddy.App) (address string) {
 	t.Chdir(t.TempDir())
 	t.Setenv(remote.TokenVariable, "")
-	command := cli.ServeCommand(app, cli.Config{DB: eddy.Options{Logger: slog.New(slog.DiscardHandler)}})
+	command := appCommand(app, cli.Config{DB: eddy.Options{Logger: slog.New(slog.DiscardHandler)}}, "serve")
 	return background(t, command, "--addr", "127.0.0.1:0", "--slow", "1h").until("Serving on ")
 }
 

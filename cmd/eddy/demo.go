@@ -15,7 +15,7 @@ var demoFiles embed.FS
 
 func demoCommand() *cobra.Command {
 	site, _ := fs.Sub(demoFiles, "demo") // it fails only for a malformed name
-	command := cli.ServeCommand(demoApp(), cli.Config{DB: eddy.Options{InMemory: true}, Site: site})
+	command := appCommand(demoApp(), cli.Config{DB: eddy.Options{InMemory: true}, Site: site}, "serve")
 	command.Use, command.Short = "demo", "Serve a small live page from a database in memory"
 	return command
 }

@@ -4,6 +4,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/cli"
 )
 
@@ -20,6 +21,14 @@ func rootCommand() *cobra.Command {
 	}
 	group("Start", demoCommand(), newCommand(), devCommand())
 	group("Against a running server", runCommand(), watchCommand(), sqlCommand(), explainCommand(), logsCommand(), inspectCommand())
-	group("Data", cli.BackupCommand(cli.Config{}), cli.RestoreCommand(cli.Config{}))
+	group("Data", appCommand(eddy.New(), cli.Config{}, "backup"), appCommand(eddy.New(), cli.Config{}, "restore"))
 	return root
+}
+
+// appCommand returns one of the commands that every application has.
+func appCommand(app *eddy.App, config cli.Config, name string) *cobra.Command {
+	root := cli.Command(app, config)
+	command, _, _ := root.Find([]string{name}) // the names are constants
+	root.RemoveCommand(command)
+	return command
 }

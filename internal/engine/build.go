@@ -21,7 +21,7 @@ const builtSignal = "_built"
 const retryBuild = 10 * time.Second
 
 func isBuilding(err error) bool {
-	return err != nil && errors.Is(err, &eddytype.Error{Code: store.CodeIndexBuilding})
+	return err != nil && errors.Is(err, &eddytype.Error{Code: eddytype.CodeIndexBuilding})
 }
 
 // IndexBuild is the state of an index that is not ready yet.

@@ -11,7 +11,6 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -32,18 +31,6 @@ type Options struct {
 	Limits Limits
 	// NoColumnFilter is for tests; see live.Config.
 	NoColumnFilter bool
-}
-
-// Limits are those of eddy.Limits, which describes them.
-type Limits struct {
-	RowBytes              int
-	ReadRows, ReadBytes   int
-	WriteRows, WriteBytes int
-	FunctionTime          time.Duration
-	ActionTime            time.Duration
-	RetainTime            time.Duration
-	RetainBytes           int
-	CacheBytes            int
 }
 
 // Engine is an open database. Goroutines may share it.

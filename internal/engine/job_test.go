@@ -18,7 +18,7 @@ import (
 )
 
 // withDiary declares a mutation that writes a memo of its argument and its caller.
-func (o *office) withDiary(opts ...eddy.Option) eddy.MutationFunc[string, eddy.ID[memo]] {
+func (o *office) withDiary(opts ...eddy.FuncOption) eddy.MutationFunc[string, eddy.ID[memo]] {
 	return eddy.Mutation(o.app, "note", func(tx *eddy.Writer, text string) (eddy.ID[memo], error) {
 		id, err := o.memos.Insert(tx, memo{Text: text + tx.Identity().Subject})
 		if text == "fail" {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/eddytest"
+	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/store"
 )
 
@@ -104,7 +105,7 @@ func TestLargeIndexIsBuiltBesideWritesAndRestarts(t *testing.T) {
 	defer count.Close()
 	got, err := count.Next(t.Context())
 	if err != nil {
-		wantCode(t, err, store.CodeIndexBuilding)
+		wantCode(t, err, eddytype.CodeIndexBuilding)
 		got, err = count.Next(t.Context())
 	}
 	if err != nil || got.Value() != rows-moved {

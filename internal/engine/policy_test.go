@@ -129,7 +129,7 @@ func TestReadPolicyHoldsOnEveryPath(t *testing.T) {
 		}
 		read, err := all.Collect(q)
 		return paths{
-			o.memos.One(hidden), all.Page(eddy.PageRequest{PageSize: 5}), all.Count(), threads.List(all),
+			o.memos.ByID(hidden), all.Page(eddy.PageRequest{PageSize: 5}), all.Count(), threads.List(all),
 			all.Where(replies.Exists()).List(), all.Count().BypassPolicies(), read,
 		}, err
 	})

@@ -23,7 +23,6 @@ const (
 	receiptBatch, receiptSweep = 64, 256
 	maxClientIDBytes           = 256
 	maxTimeouts                = 3
-	codeStale                  = "STALE_CLIENT"
 )
 
 // receipt is the outcome of a stamped mutation, written in the same commit.
@@ -173,7 +172,7 @@ func (c *Call) verdict(client string, seq int64) (known wire.Receipt, book held[
 	case found.exists():
 		known = wire.Receipt{Verdict: wire.Applied, Replayed: true, TS: r.TS, Value: r.Value}
 	case seq < book.row.Floor:
-		known = wire.Receipt{Verdict: wire.Stale, Failure: wire.Failure{Code: codeStale, Text: codeStale}}
+		known = wire.Receipt{Verdict: wire.Stale, Failure: wire.Failure{Code: eddytype.CodeStaleClient, Text: eddytype.CodeStaleClient}}
 	}
 	return known, book, err
 }

@@ -19,7 +19,7 @@ type Relation struct {
 // OnDelete says what becomes of a row when its target is deleted.
 type OnDelete uint8
 
-// These are in the order of eddy.OnDelete, which describes them.
+// The choices, which eddy.OnDelete describes.
 const (
 	Dangle OnDelete = iota
 	Restrict

@@ -13,8 +13,8 @@ import (
 
 // Exchange passes broadcasts among sessions. Goroutines may share it.
 type Exchange struct {
-	// MaySend and MayHear are asked for each broadcast, so they follow a change of identity.
-	MaySend, MayHear func(who eddytype.Identity, topic string) bool
+	// MayBroadcast and MayListen are asked for each broadcast, so they follow a change of identity.
+	MayBroadcast, MayListen func(who eddytype.Identity, topic string) bool
 
 	mu        sync.RWMutex
 	listeners map[string]map[*Session]struct{}
@@ -106,7 +106,7 @@ func (s *Session) vet(p publication) (value.JSON, error) {
 	}
 	switch {
 	case x == nil:
-		return "", eddytype.Errorf(eddytype.CodeForbidden, "broadcasts are off; set MaySend and MayHear in the server's options")
+		return "", eddytype.Errorf(eddytype.CodeForbidden, "broadcasts are off; set MayBroadcast and MayListen in the server's options")
 	case len(p.Topic) > maxTopicBytes:
 		return "", errLongTopic
 	case len(p.Event) > limits.BroadcastBytes:
@@ -114,7 +114,7 @@ func (s *Session) vet(p publication) (value.JSON, error) {
 	case !calls.broadcastRate.Allow():
 		return "", eddytype.Errorf(eddytype.CodeOverloaded,
 			"the connection sends over %d broadcasts a second; slow down, or raise Limits.BroadcastRate", limits.BroadcastRate)
-	case !x.MaySend(s.access.caller.Identity, p.Topic):
+	case !x.MayBroadcast(s.access.caller.Identity, p.Topic):
 		return "", eddytype.Errorf(eddytype.CodeForbidden, "this caller may not send to that topic")
 	}
 	event, err := value.Decode[any](p.Event)

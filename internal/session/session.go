@@ -325,7 +325,7 @@ func (s *Session) emptyOutbox(out *Scratch) {
 		say(out)
 	}
 	for _, b := range broadcasts {
-		if s.host.Exchange.MayHear(s.access.caller.Identity, b.Topic) {
+		if s.host.Exchange.MayListen(s.access.caller.Identity, b.Topic) {
 			s.encoding.broadcast(out, b)
 		}
 	}

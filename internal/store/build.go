@@ -22,9 +22,6 @@ const (
 	buildStepBytes = 256 << 10
 )
 
-// CodeIndexBuilding is the code of a scan that came before its index was built.
-const CodeIndexBuilding = "INDEX_BUILDING"
-
 // Ready reports whether the index is whole in the snapshot.
 func (x *Index) Ready(s *Snapshot) bool { return !s.unbuilt[x] }
 
@@ -37,7 +34,7 @@ func (s *Snapshot) Unbuilt() (indexes []*Index) {
 }
 
 func notReady(index *Index) error {
-	return eddytype.Errorf(CodeIndexBuilding, "index %v is still being built; try again later", index)
+	return eddytype.Errorf(eddytype.CodeIndexBuilding, "index %v is still being built; try again later", index)
 }
 
 // Count returns how many rows the table has in the snapshot, or most if it has more.

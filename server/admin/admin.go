@@ -75,15 +75,15 @@ func New(db *eddy.DB, opts Options) (*Handler, error) {
 	h.journal = h.logger.Handler().(*recorder).journal
 
 	h.mux.Handle("GET "+Prefix, inspectorPage())
-	h.Handle("GET", "metrics", h.registerMetrics())
+	h.handle("GET", "metrics", h.registerMetrics())
 	for path, serve := range map[string]http.HandlerFunc{
 		"run": h.withCall(h.run), "watch": h.withCall(h.watch), "explain": h.withCall(h.explain),
 		"logs": h.serveLog, "logs/follow": h.followLog, "state": h.followState, "rows": h.serveRows, "token": h.serveToken,
 	} {
-		h.Handle("POST", path, serve)
+		h.handle("POST", path, serve)
 	}
-	h.Handle("GET", "backup", http.HandlerFunc(h.serveBackup))
-	h.Handle("GET", "pprof/{name}", http.HandlerFunc(h.serveProfile))
+	h.handle("GET", "backup", http.HandlerFunc(h.serveBackup))
+	h.handle("GET", "pprof/{name}", http.HandlerFunc(h.serveProfile))
 	h.engine.Observe(h.observeRun)
 	h.engine.OnCommit(h.observeCommit)
 	return h, nil
@@ -147,8 +147,8 @@ func (h *Handler) announce(scheme string, addr net.Addr, certificate []byte) (wi
 	return remote.Announce(h.engine.Dir, remote.Server{URL: scheme + "://" + addr.String(), Token: h.announced, Certificate: certificate})
 }
 
-// Handle adds an endpoint behind the token. Its path is relative to [Prefix].
-func (h *Handler) Handle(method, path string, handler http.Handler) {
+// handle adds an endpoint behind the token. Its path is relative to [Prefix].
+func (h *Handler) handle(method, path string, handler http.Handler) {
 	h.mux.HandleFunc(method+" "+Prefix+path, func(w http.ResponseWriter, r *http.Request) {
 		if !h.admits(r) {
 			w.Header().Set("WWW-Authenticate", "Bearer")

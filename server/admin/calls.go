@@ -32,7 +32,7 @@ func (h *Handler) withCall(serve func(http.ResponseWriter, *http.Request, call) 
 			err = serve(w, r, c)
 		}
 		if err != nil {
-			Fail(w, err)
+			fail(w, err)
 		}
 	}
 }
@@ -102,7 +102,7 @@ func (h *Handler) serveRows(w http.ResponseWriter, r *http.Request) {
 	}
 	rows, next, err := h.engine.ReadTable(r.Context(), request.Table, request.Cursor, pageRows)
 	if err != nil {
-		Fail(w, err)
+		fail(w, err)
 		return
 	}
 	page := make([]json.RawMessage, len(rows))

@@ -28,7 +28,7 @@ func (h *Handler) serveProfile(w http.ResponseWriter, r *http.Request) {
 		err = eddytype.Errorf(eddytype.CodeNotFound, "there is no profile %.60q; ask for profile, heap, allocs, goroutine or trace", name)
 	}
 	if err != nil {
-		Fail(w, err)
+		fail(w, err)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/eddy/eddy/internal/wire"
 )
 
-// Fail answers a request with err. An operator is shown even an internal error's text.
-func Fail(w http.ResponseWriter, err error) {
+// fail answers a request with err. An operator is shown even an internal error's text.
+func fail(w http.ResponseWriter, err error) {
 	status := http.StatusInternalServerError
 	if _, ok := errors.AsType[*eddytype.Error](err); ok {
 		status = http.StatusBadRequest
@@ -52,7 +52,7 @@ func decode(w http.ResponseWriter, r *http.Request, request any) bool {
 		err = json.Unmarshal(body, request)
 	}
 	if err != nil {
-		Fail(w, eddytype.Errorf(eddytype.CodeInvalidArguments, "the body must be a JSON object: %v", err))
+		fail(w, eddytype.Errorf(eddytype.CodeInvalidArguments, "the body must be a JSON object: %v", err))
 	}
 	return err == nil
 }

@@ -46,8 +46,8 @@ func main() {
 
 	cli.Main(app, cli.Config{Server: server.Options{
 		Authenticate: authenticate,
-		MaySend:      func(who eddy.Identity, _ string) bool { return who.SignedIn() },
-		MayHear:      func(_ eddy.Identity, topic string) bool { return topic != "private" },
+		MayBroadcast: func(who eddy.Identity, _ string) bool { return who.SignedIn() },
+		MayListen:    func(_ eddy.Identity, topic string) bool { return topic != "private" },
 		Limits:       server.Limits{MessageBytes: 16 << 10},
 	}})
 }
