@@ -1,4 +1,4 @@
-package eddy_test
+package model
 
 import (
 	"fmt"
@@ -14,70 +14,72 @@ import (
 	"github.com/eddy/eddy/internal/value"
 )
 
-// modelRow is the row of every table in the model test. Its columns have few
+// record is the row of every table. Its columns have few
 // values each, so that ranges, joins and groups overlap a lot.
-type modelRow struct {
-	eddy.Doc[modelRow]
-	Group  string     `json:"group"`
-	Rank   int        `json:"rank"`
-	Score  *float64   `json:"score,omitempty"`
-	Text   string     `json:"text"`
-	Tags   []string   `json:"tags"`
-	Meta   *modelMeta `json:"meta"`
-	Parent modelID    `json:"parent"`
-	Other  modelID    `json:"other"`
-	Noise  int        `json:"noise"`
+type record struct {
+	eddy.Doc[record]
+	Group  string      `json:"group"`
+	Rank   int         `json:"rank"`
+	Score  *float64    `json:"score,omitempty"`
+	Text   string      `json:"text"`
+	Tags   []string    `json:"tags"`
+	Meta   *recordMeta `json:"meta"`
+	Parent recordID    `json:"parent"`
+	Other  recordID    `json:"other"`
+	Noise  int         `json:"noise"`
 }
 
-type modelMeta struct {
+type recordMeta struct {
 	Seen  int    `json:"seen"`
 	Title string `json:"title"`
 }
 
-type modelID = eddy.ID[modelRow]
+type recordID = eddy.ID[record]
 
-type modelTree struct {
-	Text     string      `json:"text"`
-	Children []modelTree `json:"children"`
-	Up       *modelTree  `json:"up"`
+type family struct {
+	Text     string   `json:"text"`
+	Children []family `json:"children"`
+	Up       *family  `json:"up"`
 }
 
 var (
-	modelTables  = []string{"a", "b", "c"}
-	modelOrdered = []string{"group", "rank", "score", "text", "meta.seen", "meta.title"}
-	modelNumbers = []string{"rank", "score", "meta.seen"}
-	modelTexts   = []string{"", "a", "a\x00", "ab", "b", "é😀"}
+	tableNames     = []string{"a", "b", "c"}
+	orderedColumns = []string{"group", "rank", "score", "text", "meta.seen", "meta.title"}
+	numberColumns  = []string{"rank", "score", "meta.seen"}
+	texts          = []string{"", "a", "a\x00", "ab", "b", "é😀"}
 	// Adding these up in floating point depends on their order.
-	modelScores = []float64{-1e17, -2.5, 0, 0.1, 0.2, 1e17}
+	scores = []float64{-1e17, -2.5, 0, 0.1, 0.2, 1e17}
 )
 
-// modelDice draws rows, schemas and reads.
-type modelDice struct {
+// dice draws rows, schemas and reads.
+type dice struct {
 	*rand.Rand
 	// indexes holds the columns of each index by name, and indexesOf the names by table.
 	indexes   map[string][]string
 	indexesOf map[string][]string
 	// ids holds some ids of each table.
-	ids map[string][]modelID
+	ids map[string][]recordID
+	// epoch is when the first rows were made, in Unix milliseconds.
+	epoch int64
 }
 
-func newModelDice(seed, stream uint64) modelDice {
-	return modelDice{Rand: rand.New(rand.NewPCG(seed, stream))}
+func newDice(seed, stream uint64) dice {
+	return dice{Rand: rand.New(rand.NewPCG(seed, stream))}
 }
 
-func drawOne[T any](d modelDice, items ...T) T { return items[d.IntN(len(items))] }
+func drawOne[T any](d dice, items ...T) T { return items[d.IntN(len(items))] }
 
-func drawSome[T any](d modelDice, n int, items []T) (some []T) {
+func drawSome[T any](d dice, n int, items []T) (some []T) {
 	for _, i := range d.Perm(len(items))[:n] {
 		some = append(some, items[i])
 	}
 	return some
 }
 
-func (d modelDice) oneIn(n int) bool { return d.IntN(n) == 0 }
+func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
 
-// modelTarget returns the table that a column of ids leads to.
-func modelTarget(table, column string) string {
+// targetOf returns the table that a column of ids leads to.
+func targetOf(table, column string) string {
 	if column == "parent" {
 		return map[string]string{"a": "a", "b": "a", "c": "b"}[table]
 	}
@@ -85,7 +87,7 @@ func modelTarget(table, column string) string {
 }
 
 // id favours a table's first rows, which so get many referrers.
-func (d modelDice) id(table string) modelID {
+func (d dice) id(table string) recordID {
 	ids := d.ids[table]
 	if len(ids) == 0 {
 		return ""
@@ -94,62 +96,62 @@ func (d modelDice) id(table string) modelID {
 }
 
 // change gives one column of the row a new value.
-func (d modelDice) change(table string, row *modelRow, column int) {
+func (d dice) change(table string, row *record, column int) {
 	switch column {
 	case 0:
-		row.Group = drawOne(d, modelTexts[:4]...)
+		row.Group = drawOne(d, texts[:4]...)
 	case 1:
 		row.Rank = d.IntN(6) - 2
 	case 2:
-		row.Score = drawOne(d, nil, new(drawOne(d, modelScores...)), new(drawOne(d, modelScores...)))
+		row.Score = drawOne(d, nil, new(drawOne(d, scores...)), new(drawOne(d, scores...)))
 	case 3:
-		row.Text = drawOne(d, modelTexts...)
+		row.Text = drawOne(d, texts...)
 	case 4:
-		row.Tags = drawSome(d, d.IntN(3), modelTexts)
+		row.Tags = drawSome(d, d.IntN(3), texts)
 	case 5:
-		meta := modelMeta{d.IntN(4), drawOne(d, modelTexts[:2]...)}
+		meta := recordMeta{d.IntN(4), drawOne(d, texts[:2]...)}
 		row.Meta = drawOne(d, nil, &meta, &meta, &meta)
 	case 6:
-		row.Parent = drawOne(d, "", d.id(modelTarget(table, "parent")), d.id(modelTarget(table, "parent")))
+		row.Parent = drawOne(d, "", d.id(targetOf(table, "parent")), d.id(targetOf(table, "parent")))
 	case 7:
-		row.Other = d.id(modelTarget(table, "other"))
+		row.Other = d.id(targetOf(table, "other"))
 	default:
 		row.Noise = d.IntN(1000)
 	}
 }
 
-const modelColumns = 9
+const columnCount = 9
 
 // schema draws indexes. Each column that a relation can lead to begins one.
-func (d *modelDice) schema() {
+func (d *dice) schema() {
 	d.indexes, d.indexesOf = map[string][]string{store.IndexByID: {"_id"}}, map[string][]string{}
-	for _, table := range modelTables {
-		firsts := append([]string{"parent", "other", "group"}, drawSome(*d, 3, modelOrdered)...)
+	for _, table := range tableNames {
+		firsts := append([]string{"parent", "other", "group"}, drawSome(*d, 3, orderedColumns)...)
 		for i, first := range firsts {
-			rest := slices.DeleteFunc(drawSome(*d, d.IntN(3), modelOrdered), func(c string) bool { return c == first })
+			rest := slices.DeleteFunc(drawSome(*d, d.IntN(3), orderedColumns), func(c string) bool { return c == first })
 			name := fmt.Sprint(table, i)
 			d.indexes[name], d.indexesOf[table] = append([]string{first}, rest...), append(d.indexesOf[table], name)
 		}
 	}
 }
 
-func (d modelDice) constant(table, column string) any {
+func (d dice) constant(table, column string) any {
 	switch {
 	case d.oneIn(12):
 		return nil
 	case column == "parent" || column == "other":
-		return d.id(modelTarget(table, column))
+		return d.id(targetOf(table, column))
 	case column == "score":
-		return drawOne(d, modelScores...)
+		return drawOne(d, scores...)
 	case column == "_creationTime":
-		return float64(time.Now().UnixMilli() + d.Int64N(40))
-	case slices.Contains(modelNumbers, column):
+		return float64(d.epoch + d.Int64N(200))
+	case slices.Contains(numberColumns, column):
 		return d.IntN(5) - 1
 	}
-	return drawOne(d, modelTexts[:5]...)
+	return drawOne(d, texts[:5]...)
 }
 
-func (d modelDice) term(table, column string, ops ...query.Op) query.Term {
+func (d dice) term(table, column string, ops ...query.Op) query.Term {
 	op := drawOne(d, ops...)
 	if op != query.OpIn {
 		return query.NewTerm(op, d.constant(table, column))
@@ -161,7 +163,7 @@ func (d modelDice) term(table, column string, ops ...query.Op) query.Term {
 	return query.NewTerm(op, constants)
 }
 
-func (d modelDice) filter(table string, depth int) *query.Filter {
+func (d dice) filter(table string, depth int) *query.Filter {
 	switch kind := d.IntN(8); {
 	case depth > 0 && kind < 2:
 		return &query.Filter{Op: query.OpExists, Relation: d.relation(table, depth-1)}
@@ -171,15 +173,15 @@ func (d modelDice) filter(table string, depth int) *query.Filter {
 		operands := []*query.Filter{d.filter(table, depth-1), d.filter(table, depth)}
 		return &query.Filter{Op: drawOne(d, query.OpAnd, query.OpOr), Operands: operands}
 	case kind == 4:
-		term := query.NewTerm(query.OpContains, drawOne(d, modelTexts...))
+		term := query.NewTerm(query.OpContains, drawOne(d, texts...))
 		return &query.Filter{Op: term.Op, Column: drawOne(d, "tags", "text"), Term: term}
 	}
-	column := drawOne(d, modelOrdered...)
+	column := drawOne(d, orderedColumns...)
 	term := d.term(table, column, query.OpEq, query.OpIn, query.OpGt, query.OpGte, query.OpLt, query.OpLte)
 	return &query.Filter{Op: term.Op, Column: column, Term: term}
 }
 
-func (d modelDice) refinement(table string, depth int) (r query.Refinement) {
+func (d dice) refinement(table string, depth int) (r query.Refinement) {
 	if r.Desc = d.oneIn(2); d.oneIn(2) {
 		r.Filter = d.filter(table, depth)
 	}
@@ -188,7 +190,7 @@ func (d modelDice) refinement(table string, depth int) (r query.Refinement) {
 		columns := d.indexes[drawOne(d, d.indexesOf[table]...)]
 		r.Order = columns[d.IntN(min(2, len(columns))):]
 	case 1:
-		for _, column := range drawSome(d, 1+d.IntN(2), append(slices.Clip(modelOrdered), "_creationTime")) {
+		for _, column := range drawSome(d, 1+d.IntN(2), append(slices.Clip(orderedColumns), "_creationTime")) {
 			r.Order = append(r.Order, drawOne(d, "", "-")+column)
 		}
 	}
@@ -199,24 +201,24 @@ func (d modelDice) refinement(table string, depth int) (r query.Refinement) {
 }
 
 // direct draws a relation with no junction and no refinement.
-func (d modelDice) direct(source string, many bool) *query.Relation {
+func (d dice) direct(source string, many bool) *query.Relation {
 	r := &query.Relation{Source: source, Many: many}
 	column := drawOne(d, "parent", "other")
 	switch {
 	case d.oneIn(5):
-		r.From, r.Target, r.To = drawOne(d, "group", "meta.title"), drawOne(d, modelTables...), "group"
+		r.From, r.Target, r.To = drawOne(d, "group", "meta.title"), drawOne(d, tableNames...), "group"
 	case !many:
-		r.From, r.Target, r.To = column, modelTarget(source, column), "_id"
+		r.From, r.Target, r.To = column, targetOf(source, column), "_id"
 	default:
-		r.From, r.Target, r.To = "_id", drawOne(d, modelTables...), column
-		if modelTarget(r.Target, column) != source {
+		r.From, r.Target, r.To = "_id", drawOne(d, tableNames...), column
+		if targetOf(r.Target, column) != source {
 			return d.direct(source, many)
 		}
 	}
 	return r
 }
 
-func (d modelDice) relation(source string, depth int) *query.Relation {
+func (d dice) relation(source string, depth int) *query.Relation {
 	r := d.direct(source, !d.oneIn(3))
 	if r.Many && d.oneIn(3) {
 		links := r
@@ -229,33 +231,33 @@ func (d modelDice) relation(source string, depth int) *query.Relation {
 	return r
 }
 
-// modelStruct is a shape under construction.
-type modelStruct struct {
+// draft is a shape under construction.
+type draft struct {
 	fields []reflect.StructField
 	parts  []query.Part
 }
 
-func (s *modelStruct) add(tag string, t reflect.Type) {
+func (s *draft) add(tag string, t reflect.Type) {
 	s.fields = append(s.fields, reflect.StructField{Name: fmt.Sprint("F", len(s.fields)), Type: t, Tag: reflect.StructTag(`json:"` + tag + `"`)})
 }
 
-func (s *modelStruct) fill(t reflect.Type, part query.Part) {
+func (s *draft) fill(t reflect.Type, part query.Part) {
 	part.Field = fmt.Sprint("f", len(s.fields))
 	s.add(part.Field, t)
 	s.parts = append(s.parts, part)
 }
 
-func (d modelDice) columns() (s modelStruct) {
+func (d dice) columns() (s draft) {
 	all := map[string]reflect.Type{
 		"group": reflect.TypeFor[string](), "rank": reflect.TypeFor[int](), "text": reflect.TypeFor[string](),
-		"tags": reflect.TypeFor[[]string](), "parent": reflect.TypeFor[modelID](),
+		"tags": reflect.TypeFor[[]string](), "parent": reflect.TypeFor[recordID](),
 		drawOne(d, "score", "score,omitempty"): reflect.TypeFor[*float64](),
-		"meta": drawOne(d, reflect.TypeFor[*modelMeta](), reflect.TypeFor[*struct {
+		"meta": drawOne(d, reflect.TypeFor[*recordMeta](), reflect.TypeFor[*struct {
 			Title string `json:"title"`
 		}]()),
 	}
 	if !d.oneIn(3) {
-		s.add("_id", reflect.TypeFor[modelID]())
+		s.add("_id", reflect.TypeFor[recordID]())
 		s.add("_creationTime", reflect.TypeFor[float64]())
 	}
 	for _, tag := range drawSome(d, 1+d.IntN(3), slices.Sorted(maps.Keys(all))) {
@@ -264,7 +266,7 @@ func (d modelDice) columns() (s modelStruct) {
 	return s
 }
 
-func (d modelDice) projection(table string, linked bool, depth int) (reflect.Type, []query.Part) {
+func (d dice) projection(table string, linked bool, depth int) (reflect.Type, []query.Part) {
 	s := d.columns()
 	if linked && !d.oneIn(3) {
 		s.fill(reflect.StructOf(d.columns().fields), query.Part{Kind: query.PartLink})
@@ -286,8 +288,8 @@ func (d modelDice) projection(table string, linked bool, depth int) (reflect.Typ
 	return reflect.StructOf(s.fields), s.parts
 }
 
-func (d modelDice) measure() (reflect.Type, query.Part) {
-	part := query.Part{Kind: query.PartCount + query.PartKind(d.IntN(5)), Column: drawOne(d, modelNumbers...)}
+func (d dice) measure() (reflect.Type, query.Part) {
+	part := query.Part{Kind: query.PartCount + query.PartKind(d.IntN(5)), Column: drawOne(d, numberColumns...)}
 	switch {
 	case part.Kind == query.PartCount:
 		return reflect.TypeFor[int](), query.Part{Kind: part.Kind}
@@ -298,12 +300,12 @@ func (d modelDice) measure() (reflect.Type, query.Part) {
 	return reflect.TypeFor[*float64](), part
 }
 
-func (d modelDice) summary(grouped bool) (reflect.Type, []query.Part) {
+func (d dice) summary(grouped bool) (reflect.Type, []query.Part) {
 	if !grouped && d.oneIn(2) {
 		t, part := d.measure()
 		return t, []query.Part{part}
 	}
-	var s modelStruct
+	var s draft
 	if grouped && d.oneIn(2) {
 		s.add("group", reflect.TypeFor[string]())
 	}
@@ -317,23 +319,23 @@ func (d modelDice) summary(grouped bool) (reflect.Type, []query.Part) {
 }
 
 // tree draws the shape of table a's rows with their descendants and ancestors.
-func (d modelDice) tree() (reflect.Type, []query.Part) {
+func (d dice) tree() (reflect.Type, []query.Part) {
 	down := &query.Relation{Source: "a", From: "_id", Target: "a", To: "parent", Many: true, Refinement: d.refinement("a", 0)}
 	up := &query.Relation{Source: "a", From: "parent", Target: "a", To: "_id"}
-	return reflect.TypeFor[modelTree](), []query.Part{
+	return reflect.TypeFor[family](), []query.Part{
 		{Kind: query.PartRelation, Field: "children", Relation: down, Depth: 1 + d.IntN(2)},
 		{Kind: query.PartRelation, Field: "up", Relation: up, Depth: 1},
 	}
 }
 
-func (d modelDice) terms(table string, columns []string) (terms []query.Term) {
+func (d dice) terms(table string, columns []string) (terms []query.Term) {
 	fixed := d.IntN(1 + d.IntN(len(columns)+2)*len(columns)/(len(columns)+1))
 	for _, column := range columns[:fixed] {
 		terms = append(terms, d.term(table, column, query.OpEq, query.OpIn))
 	}
 	next := append(slices.Clip(columns), "_creationTime")[fixed]
 	if (next == "group" || next == "text") && d.oneIn(4) {
-		return append(terms, query.NewTerm(query.OpPrefix, drawOne(d, modelTexts...)))
+		return append(terms, query.NewTerm(query.OpPrefix, drawOne(d, texts...)))
 	}
 	if d.oneIn(4) {
 		terms = append(terms, d.term(table, next, query.OpGt, query.OpGte))
@@ -344,8 +346,8 @@ func (d modelDice) terms(table string, columns []string) (terms []query.Term) {
 	return terms
 }
 
-func (d modelDice) spec(paged bool) *query.Spec {
-	table := drawOne(d, modelTables...)
+func (d dice) spec(paged bool) *query.Spec {
+	table := drawOne(d, tableNames...)
 	spec := &query.Spec{Table: table, Index: drawOne(d, append(slices.Clip(d.indexesOf[table]), store.IndexByCreation)...)}
 	spec.Terms, spec.Refinement = d.terms(table, d.indexes[spec.Index]), d.refinement(table, 2)
 	switch {

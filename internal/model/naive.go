@@ -1,4 +1,4 @@
-package eddy_test
+package model
 
 import (
 	"cmp"
@@ -23,6 +23,8 @@ type naive struct {
 	indexes map[string][]string
 	// policies holds the filter that the caller's reads of each table must pass.
 	policies map[string]*query.Filter
+	// commits counts the writes so far, as the journal does.
+	commits int
 }
 
 // naiveRow is a row as encoding/json decodes it.

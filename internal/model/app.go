@@ -1,0 +1,125 @@
+package model
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/query"
+)
+
+// The application's two functions, and the table that gets a row from every write.
+const (
+	queryName    = "query"
+	mutationName = "write"
+	journal      = "journal"
+)
+
+// Subjects are those whom the queries and policies tell apart. The first is anonymous.
+var Subjects = []string{"", "ann", "bob"}
+
+// application is all that follows from a seed, and is the same in every process.
+type application struct {
+	dice dice
+	// policies holds read policies by subject and table.
+	policies map[string]map[string]*query.Filter
+
+	once    sync.Once
+	queries []*function
+}
+
+// fixture is what the drawn queries know of the first rows. No seed can fix ids or
+// the time, so it travels with each call.
+type fixture struct {
+	IDs   map[string][]recordID
+	Epoch int64
+}
+
+// question is the arguments of the query.
+type question struct {
+	N       int
+	Cursor  eddy.Cursor
+	Fixture fixture
+}
+
+func newApplication(seed uint64) *application {
+	a := &application{dice: newDice(seed, 0)}
+	a.dice.schema()
+	a.policies = a.dice.policies()
+	return a
+}
+
+// functions draws the queries when first asked. A database has only one fixture.
+func (a *application) functions(f fixture) []*function {
+	a.once.Do(func() {
+		a.dice.ids, a.dice.epoch = f.IDs, f.Epoch
+		a.queries = append(audits(), a.dice.functions(drawOne(a.dice, 4, 12, 24))...)
+	})
+	return a.queries
+}
+
+// policies draws read policies by subject and table. Ann's may differ from the others'.
+func (d dice) policies() map[string]map[string]*query.Filter {
+	common, ann := map[string]*query.Filter{}, map[string]*query.Filter{}
+	for _, table := range tableNames {
+		if d.oneIn(5) {
+			common[table] = d.filter(table, 1)
+		}
+		if ann[table] = common[table]; d.oneIn(6) {
+			ann[table] = d.filter(table, 1)
+		}
+	}
+	return map[string]map[string]*query.Filter{"": common, "bob": common, "ann": ann}
+}
+
+// Declare returns the application of a seed, for one database and its replicas.
+func Declare(seed uint64) *eddy.App {
+	a, app, tables := newApplication(seed), eddy.New(), map[string]*eddy.Table[record]{}
+	for _, name := range tableNames {
+		tables[name] = eddy.NewTable[record](app, name)
+		for _, index := range a.dice.indexesOf[name] {
+			tables[name].Index(index, a.dice.indexes[index]...)
+		}
+	}
+	for _, table := range engine.Declared(app).Tables {
+		table.ReadPolicies = append(table.ReadPolicies, func(call *engine.Call) (*query.Filter, error) {
+			if common := a.policies[""][table.Name]; common == a.policies["ann"][table.Name] {
+				return common, nil
+			}
+			return a.policies[call.Identity().Subject][table.Name], nil
+		})
+	}
+	tables[journal] = eddy.NewTable[record](app, journal)
+	eddy.Query(app, queryName, func(r *eddy.Reader, q question) (any, error) {
+		return a.functions(q.Fixture)[q.N].runOnEngine(r, q.Cursor)
+	})
+	eddy.Mutation(app, mutationName, func(w *eddy.Writer, o order) (outcome, error) {
+		return (&transaction{Writer: w, app: a, tables: tables}).run(o)
+	})
+	return app
+}
+
+// Authenticate is the server's check of the tokens that the model's clients send:
+// a subject, and after a space how long the token lasts, if not for good.
+func Authenticate(_ context.Context, token string) (who eddy.Identity, expiry time.Time, err error) {
+	subject, lasts, expires := strings.Cut(token, " ")
+	if !expires {
+		return eddy.Identity{Subject: subject}, time.Time{}, nil
+	}
+	life, err := time.ParseDuration(lasts)
+	return eddy.Identity{Subject: subject}, time.Now().Add(life), err
+}
+
+// pause waits for d or the end of ctx, and reports whether ctx goes on.
+func pause(ctx context.Context, d time.Duration) bool {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
