@@ -9,6 +9,7 @@ import (
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/internal/engine"
 	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/work"
 )
 
 // watcher follows queries and writes in the database's own process.
@@ -29,15 +30,10 @@ type watcher struct {
 // The database must stay open and take every write.
 func (m *Model) AddWatcher(subject string, db *eddy.DB) {
 	v, d := m.newViewer(fmt.Sprintf("watcher %q", subject))
-	w, woken := &watcher{viewer: v, dice: d, live: map[int64]*live.Subscription{}}, make(chan struct{}, 1)
+	w, woken := &watcher{viewer: v, dice: d, live: map[int64]*live.Subscription{}}, work.NewBell()
 	w.subject = subject
 	w.engine, w.caller = engine.Of(db.As(eddy.Identity{Subject: subject}))
-	w.hub = w.engine.NewWatcher(func() {
-		select {
-		case woken <- struct{}{}:
-		default:
-		}
-	})
+	w.hub = w.engine.NewWatcher(woken.Ring)
 	m.actors = append(m.actors, w)
 	lag := d.delay()
 	m.running.Go(func() {
