@@ -1,0 +1,1 @@
+export { api } from "../../js/test/api.js";

@@ -1,0 +1,8 @@
+package docs
+
+type Member struct{ eddy.Doc[Member] }
+
+var (
+	byMember  eddy.Range[Member]
+	yesterday time.Time
+)

@@ -1,0 +1,7 @@
+package docs
+
+var (
+	options      server.Options
+	frontEnd     fs.FS
+	billingToken []byte
+)

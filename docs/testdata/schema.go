@@ -1,0 +1,6 @@
+package docs
+
+var (
+	orders     *eddy.Table[Order]
+	parseCents func(string) (int, error)
+)

@@ -1,0 +1,7 @@
+package docs
+
+var (
+	mux      *http.ServeMux
+	web      *http.Server
+	listener net.Listener
+)
