@@ -10,6 +10,12 @@
 // --peer each take a shell command line that starts a server, in which {addr},
 // {port} and {data} stand for a loopback address, its port and an empty folder.
 //
+// With {postgres} in its command line, a server also gets the URL of an empty
+// database on a new Postgres with default settings, which is found on PATH or in
+// $POSTGRES_BIN. The scenarios named pg-* and fleet-* need that, and run only
+// when named. Those named fleet-* start several nodes. Postgres may use any
+// core, and so may nodes that start together.
+//
 // Each run of a scenario gets a fresh server, pinned to one core while the
 // generator has another. Figures are medians over the runs. A run fails if a
 // mutation or query fails, a watcher misses an update, or the data does not add

@@ -98,7 +98,7 @@ func guarded(t *trial) report.Figures {
 func policy(t *trial) report.Figures {
 	r, users := t.seed("team:seed", 1, guardedRows)[0], t.users(guardedUsers)
 	members := generate(len(users), func(i int) *client.Client {
-		c := t.Dial()
+		c := t.dial()
 		c.SetAuth("user:" + users[i])
 		c.Connect()
 		t.mutate([]*client.Client{c}, 1, func(int) client.Call {

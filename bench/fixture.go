@@ -54,6 +54,11 @@ func rename(user, name string) client.Call {
 	return client.Call{Path: "blog:rename", Args: client.Args{"id": user, "name": name}}
 }
 
+// emptyRooms names n rooms that have no messages yet.
+func (t *trial) emptyRooms(n int) []room {
+	return generate(n, func(int) room { return room{name: t.newName()} })
+}
+
 // rooms makes n rooms of size messages each.
 func (t *trial) rooms(n, size int) []room { return t.seed("chat:seed", n, size) }
 

@@ -36,7 +36,7 @@ func main() {
 	log.SetPrefix("bench: ")
 
 	var o options
-	flag.StringVar(&o.server, "server", "", "`command` that starts the server, with {addr}, {port} and {data} (default: build ./bench/app)")
+	flag.StringVar(&o.server, "server", "", "`command` that starts the server, with {addr}, {port}, {data} and {postgres} (default: build ./bench/app)")
 	flag.StringVar(&o.peer, "peer", "", "`command` that starts the peer to compare with")
 	flag.StringVar(&o.addr, "addr", "", "drive the server already running at `host:port`, instead of starting one")
 	flag.IntVar(&o.pid, "pid", 0, "process id of the server at --addr")
@@ -83,7 +83,8 @@ func run(o options, names []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	if o.server == "" && o.addr == "" {
+	built := o.server == "" && o.addr == ""
+	if built {
 		dir, err := os.MkdirTemp("", "eddy-bench-")
 		if err != nil {
 			return err
@@ -100,7 +101,7 @@ func run(o options, names []string) error {
 	if err != nil {
 		return err
 	}
-	rows, err := runner{o, cores}.compare(ctx, chosen)
+	rows, err := runner{o, cores, built}.compare(ctx, chosen)
 	write := report.WriteTable
 	if o.json {
 		write = report.WriteJSON

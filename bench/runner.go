@@ -18,6 +18,7 @@ import (
 type runner struct {
 	options
 	cores *server.Cores
+	built bool // The server is the reference app, which takes --postgres.
 }
 
 // A side is one of the two servers, with its runs of one scenario.
@@ -35,6 +36,9 @@ func (r runner) compare(ctx context.Context, chosen []*scenario) ([]report.Row, 
 	var errs []error
 	for _, sc := range chosen {
 		own, peer := &side{name: "server", command: r.server}, &side{name: "peer", command: r.peer}
+		if r.built && sc.nodes > 0 {
+			own.command += " --postgres '{postgres}'"
+		}
 		sides := []*side{own}
 		if r.peer != "" && !sc.serverOnly {
 			sides = append(sides, peer)
@@ -74,11 +78,14 @@ func (r runner) record(ctx context.Context, sc *scenario, s *side) error {
 
 // measure makes one run of a scenario, and one of its baseline if it has one.
 func (r runner) measure(ctx context.Context, sc *scenario, command string) (report.Figures, error) {
-	figures, err := r.drive(ctx, sc.run, command)
+	if sc.nodes > 0 && !server.UsesPostgres(command) {
+		return nil, errors.New("it needs a command line with {postgres} in it")
+	}
+	figures, err := r.drive(ctx, sc.run, command, sc.nodes)
 	if err != nil || sc.baseline == nil {
 		return figures, err
 	}
-	base, err := r.drive(ctx, sc.baseline, command)
+	base, err := r.drive(ctx, sc.baseline, command, sc.nodes)
 	if err != nil {
 		return nil, fmt.Errorf("baseline: %w", err)
 	}
@@ -89,24 +96,24 @@ func (r runner) measure(ctx context.Context, sc *scenario, command string) (repo
 }
 
 // drive puts a workload on a fresh server.
-func (r runner) drive(ctx context.Context, work workload, command string) (_ report.Figures, err error) {
-	var srv *server.Server
+func (r runner) drive(ctx context.Context, work workload, command string, nodes int) (_ report.Figures, err error) {
+	var srv *server.Fleet
 	if command == "" {
 		srv, err = server.Attach(ctx, r.addr, r.pid)
 	} else {
-		srv, err = server.Start(ctx, command, r.cores)
+		srv, err = server.StartFleet(ctx, command, max(nodes, 1), r.cores)
 	}
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, srv.Stop()) }()
 
-	loop, err := client.NewLoop(ctx, srv.Addr)
+	loop, err := client.NewLoop(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer loop.Close()
-	t := newTrial(loop, srv, r.duration)
+	t := newTrial(ctx, loop, srv, r.duration)
 	t.convex = r.convex
 	figures := work(t)
 	return figures, srv.Explain(loop.Err())

@@ -22,6 +22,9 @@ type scenario struct {
 	baseline workload
 	// serverOnly marks a scenario that peers lack. It runs only when named.
 	serverOnly bool
+	// nodes, if set, is how many servers share one Postgres. Such a scenario too runs
+	// only when named.
+	nodes int
 }
 
 var (
@@ -78,6 +81,8 @@ var scenarios = []*scenario{
 	}},
 }
 
+var allScenarios = slices.Concat(scenarios, postgresScenarios)
+
 // fanOutTargets demands these leads, and a p99 no worse than the peer's.
 func fanOutTargets(latency, cpu, bytes float64) []report.Target {
 	return []report.Target{
@@ -95,15 +100,15 @@ func chooseScenarios(names []string) ([]*scenario, error) {
 	}
 	chosen := make([]*scenario, len(names))
 	for i, name := range names {
-		at := slices.IndexFunc(scenarios, func(s *scenario) bool { return s.name == name })
+		at := slices.IndexFunc(allScenarios, func(s *scenario) bool { return s.name == name })
 		if at < 0 {
 			return nil, fmt.Errorf("no scenario %q: give any flags first, then some of %s", name, scenarioNames())
 		}
-		chosen[i] = scenarios[at]
+		chosen[i] = allScenarios[at]
 	}
 	return chosen, nil
 }
 
 func scenarioNames() string {
-	return strings.Join(generate(len(scenarios), func(i int) string { return scenarios[i].name }), ", ")
+	return strings.Join(generate(len(allScenarios), func(i int) string { return allScenarios[i].name }), ", ")
 }

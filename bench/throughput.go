@@ -3,6 +3,7 @@
 package main
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -19,45 +20,58 @@ const maxBatch = 2_000_000
 // the warm-up. Writing until a deadline would not bound the time: a server may
 // acknowledge writes far faster than it tells the watchers.
 func (t *trial) sustain(least int, batch func(n int)) report.Figures {
-	var rate float64
-	timed := func(n int) {
-		start := time.Now()
-		batch(n)
-		rate = float64(n) / time.Since(start).Seconds()
+	var figures report.Figures
+	runFor := func(d time.Duration) {
+		n := int(max(float64(least), min(figures[writeRate]*d.Seconds(), maxBatch)))
+		figures = t.weigh(n, func() { batch(n) })
 	}
-	lasting := func(d time.Duration) int { return int(max(float64(least), min(rate*d.Seconds(), maxBatch))) }
+	t.repeat(1, 8, t.warmUp(), func() { runFor(t.warmUp() / 3) })
+	runFor(t.duration)
+	return figures
+}
 
-	t.repeat(1, 8, t.warmUp(), func() { timed(lasting(t.warmUp() / 3)) })
-	n := lasting(t.duration)
-	cpu := t.cpuOf(func() { timed(n) })
-	return report.Figures{writeRate: rate, cpuPerWrite: cpu / float64(n)}
+// weigh returns the rate and the cost of the n writes that batch makes.
+func (t *trial) weigh(n int, batch func()) report.Figures {
+	var took time.Duration
+	var cpu float64
+	postgres := t.timeOn(t.server.PostgresCPU, func() {
+		cpu = t.cpuOf(func() { took = timed(batch) })
+	})
+	return report.Figures{writeRate: float64(n) / took.Seconds(), cpuPerWrite: cpu / float64(n), postgresCPU: postgres / float64(n)}
+}
+
+const crowdSize = 64
+
+// crowd measures clients on all the nodes that each run one mutation at a time.
+func (t *trial) crowd(call func(i int) client.Call) (figures report.Figures, sent int) {
+	writers := generate(crowdSize, t.connectTo)
+	var spread report.Figures
+	figures = t.sustain(crowdSize, func(n int) {
+		if sent += n; len(t.server.Nodes) > 1 {
+			spread = t.spread(writers, n, call)
+		} else {
+			t.mutate(writers, n, call, nil)
+		}
+	})
+	maps.Copy(figures, spread)
+	return figures, sent
 }
 
 // writes has independent inserts that nobody watches.
 func writes(t *trial) report.Figures {
-	writers := t.connectMany(64)
-	rooms := generate(len(writers), func(int) room { return room{name: t.newName()} })
-	sent := 0
-	figures := t.sustain(len(writers), func(n int) {
-		t.mutate(writers, n, func(i int) client.Call { return cycle(rooms, i).send(filler) }, nil)
-		sent += n
-	})
+	rooms := t.emptyRooms(crowdSize)
+	figures, sent := t.crowd(func(i int) client.Call { return cycle(rooms, i).send(filler) })
 	t.check("messages stored", t.messagesIn(rooms), sent)
 	return figures
 }
 
 // contended has every write change the same row.
 func contended(t *trial) report.Figures {
-	writers := t.connectMany(64)
 	id := setUp[string](t, 1, func(int) client.Call {
 		return client.Call{Path: "bank:open", Args: client.Args{"balance": 0}}
 	})[0]
 	deposit := client.Call{Path: "bank:deposit", Args: client.Args{"id": id, "amount": 1}}
-	deposited := 0
-	figures := t.sustain(len(writers), func(n int) {
-		t.mutate(writers, n, func(int) client.Call { return deposit }, nil)
-		deposited += n
-	})
+	figures, deposited := t.crowd(func(int) client.Call { return deposit })
 	var account struct{ Balance float64 }
 	t.read(client.Call{Path: "bank:account", Args: client.Args{"id": id}}, &account)
 	t.check("balance", int(account.Balance), deposited)

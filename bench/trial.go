@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -23,7 +24,9 @@ const setupClients = 32
 // for errors.
 type trial struct {
 	*client.Loop
-	server   *server.Server
+	ctx      context.Context
+	server   *server.Fleet
+	home     int           // the node that clients connect to
 	duration time.Duration // what a measurement aims to last
 	prefix   string        // keeps apart the rooms of trials on an attached server
 	names    int
@@ -32,8 +35,8 @@ type trial struct {
 	convex   bool // watchers speak Convex's protocol
 }
 
-func newTrial(loop *client.Loop, srv *server.Server, duration time.Duration) *trial {
-	t := &trial{Loop: loop, server: srv, duration: duration, prefix: rand.Text()[:4]}
+func newTrial(ctx context.Context, loop *client.Loop, srv *server.Fleet, duration time.Duration) *trial {
+	t := &trial{Loop: loop, ctx: ctx, server: srv, duration: duration, prefix: rand.Text()[:4]}
 	t.writer = t.connect()
 	return t
 }
@@ -54,8 +57,13 @@ func (t *trial) newMarker() string {
 	return fmt.Sprintf("~%09d", t.markers)
 }
 
-func (t *trial) connect() *client.Client {
-	c := t.Dial()
+func (t *trial) dial() *client.Client { return t.Dial(t.server.Nodes[t.home].Addr) }
+
+func (t *trial) connect() *client.Client { return t.connectTo(t.home) }
+
+// connectTo counts the nodes round and round.
+func (t *trial) connectTo(node int) *client.Client {
+	c := t.Dial(cycle(t.server.Nodes, node).Addr)
 	c.Connect()
 	return c
 }
@@ -107,7 +115,7 @@ func (t *trial) decode(value []byte, v any) {
 
 // read decodes a query's present result into v.
 func (t *trial) read(call client.Call, v any) {
-	c := t.Dial()
+	c := t.dial()
 	defer c.Close()
 	t.subscribe([]*client.Client{c}, same(call), func(_ int, answer []byte) { t.Fail(client.Value(answer, v)) })
 }
@@ -131,7 +139,7 @@ func (t *trial) subscribe(clients []*client.Client, calls func(i int) []client.C
 func (t *trial) watch(n int, calls func(i int) []client.Call) []*client.Client {
 	connect := t.connect
 	if t.convex {
-		connect = t.DialConvex
+		connect = func() *client.Client { return t.DialConvex(t.server.Nodes[t.home].Addr) }
 	}
 	watchers := generate(n, func(int) *client.Client { return connect() })
 	t.subscribe(watchers, calls, nil)
@@ -156,13 +164,22 @@ func (t *trial) deliver(marker string, watchers []*client.Client, write func()) 
 }
 
 // cpuOf returns the server's processor time during f, in seconds.
-func (t *trial) cpuOf(f func()) float64 {
-	before, err := t.server.CPU()
+func (t *trial) cpuOf(f func()) float64 { return t.timeOn(t.server.CPU, f) }
+
+// timeOn returns the seconds by which a clock advances during f.
+func (t *trial) timeOn(clock func() (time.Duration, error), f func()) float64 {
+	before, err := clock()
 	t.Fail(err)
 	f()
-	after, err := t.server.CPU()
+	after, err := clock()
 	t.Fail(err)
 	return (after - before).Seconds()
+}
+
+func timed(f func()) time.Duration {
+	start := time.Now()
+	f()
+	return time.Since(start)
 }
 
 // repeat calls f up to most times. Once d has passed it stops, but not before

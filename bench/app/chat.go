@@ -96,6 +96,16 @@ func declareChatWrites(app *eddy.App, messages *eddy.Table[message]) {
 	eddy.Mutation(app, "chat:seed", seed(messages, func(room, body string) message {
 		return message{Room: room, Author: "seed", Body: body}
 	}))
+	eddy.Mutation(app, "chat:import", func(tx *eddy.Writer, a struct {
+		Messages []message `json:"messages"`
+	}) (eddy.None, error) {
+		for _, m := range a.Messages {
+			if _, err := messages.Insert(tx, m); err != nil {
+				return eddy.None{}, err
+			}
+		}
+		return eddy.None{}, nil
+	})
 	eddy.Mutation(app, "chat:edit", func(tx *eddy.Writer, a editArgs[message]) (eddy.None, error) {
 		return eddy.None{}, messages.Update(tx, a.ID, func(m *message) { m.Body = a.Body })
 	})

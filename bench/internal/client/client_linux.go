@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"strconv"
 
 	"github.com/gobwas/ws"
@@ -24,13 +25,13 @@ type Client struct {
 	onMarker  func()
 }
 
-// Dial opens a connection, which can be used at once. It may serve the loop
-// meanwhile, so callbacks must not call it.
-func (l *Loop) Dial() *Client { return l.dial(false) }
+// Dial opens a connection to an IPv4 address, which can be used at once. It may
+// serve the loop meanwhile, so callbacks must not call it.
+func (l *Loop) Dial(addr netip.AddrPort) *Client { return l.dial(addr, false) }
 
-func (l *Loop) dial(convex bool) *Client {
+func (l *Loop) dial(addr netip.AddrPort, convex bool) *Client {
 	c := &Client{}
-	c.socket = socket{loop: l, convex: convex, onMessage: c.receive}
+	c.socket = socket{loop: l, addr: addr, convex: convex, onMessage: c.receive}
 	l.Until("connections to be accepted", func() bool { return l.handshakes < maxHandshakes })
 	if l.err == nil {
 		l.Fail(c.socket.dial())
@@ -43,6 +44,9 @@ func (c *Client) Close() { c.socket.close() }
 
 // Received returns the bytes of message payload that have arrived so far.
 func (c *Client) Received() int { return c.received }
+
+// Mutations returns how many the client has sent.
+func (c *Client) Mutations() int { return c.requests }
 
 // Connect asks for the most compact updates that the server has.
 func (c *Client) Connect() {

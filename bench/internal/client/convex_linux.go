@@ -1,10 +1,13 @@
 package client
 
-import "strconv"
+import (
+	"net/netip"
+	"strconv"
+)
 
 // DialConvex is Dial and Connect for a client of Convex's protocol, which can only subscribe, and once.
-func (l *Loop) DialConvex() *Client {
-	c := l.dial(true)
+func (l *Loop) DialConvex(addr netip.AddrPort) *Client {
+	c := l.dial(addr, true)
 	c.send(map[string]string{"type": "Connect", "sessionId": strconv.Itoa(c.socket.fd)})
 	return c
 }

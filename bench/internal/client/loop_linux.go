@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -21,10 +20,9 @@ const (
 	maxHandshakes = 128
 )
 
-// A Loop owns the connections to one server. Its creator must close it.
+// A Loop owns the connections to servers. Its creator must close it.
 type Loop struct {
 	ctx        context.Context
-	addr       netip.AddrPort
 	epoll      int
 	sockets    map[int32]*socket
 	handshakes int
@@ -33,16 +31,14 @@ type Loop struct {
 	err        error
 }
 
-// NewLoop returns a loop for the server at an IPv4 address. It fails once ctx
-// is done.
-func NewLoop(ctx context.Context, addr netip.AddrPort) (*Loop, error) {
+// NewLoop returns a loop that fails once ctx is done.
+func NewLoop(ctx context.Context) (*Loop, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("create epoll: %w", err)
 	}
 	return &Loop{
 		ctx:     ctx,
-		addr:    addr,
 		epoll:   epoll,
 		sockets: make(map[int32]*socket),
 		events:  make([]unix.EpollEvent, 1024),

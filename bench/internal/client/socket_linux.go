@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net/netip"
 
 	"github.com/gobwas/ws"
 	"golang.org/x/sys/unix"
@@ -28,6 +29,7 @@ const (
 // A socket is the client's end of a WebSocket, driven by a Loop.
 type socket struct {
 	loop      *Loop
+	addr      netip.AddrPort
 	convex    bool
 	fd        int
 	state     socketState
@@ -47,8 +49,7 @@ func (s *socket) dial() error {
 	s.loop.sockets[int32(fd)] = s
 	s.loop.handshakes++
 
-	addr := s.loop.addr
-	err = unix.Connect(fd, &unix.SockaddrInet4{Addr: addr.Addr().As4(), Port: int(addr.Port())})
+	err = unix.Connect(fd, &unix.SockaddrInet4{Addr: s.addr.Addr().As4(), Port: int(s.addr.Port())})
 	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
 		return fmt.Errorf("connect: %w", err)
 	}
@@ -85,7 +86,7 @@ func (s *socket) ready() error {
 		if s.convex {
 			path = "/api/1.48.0/sync"
 		}
-		if err := s.write(fmt.Appendf(nil, upgradeRequest, path, s.loop.addr)); err != nil {
+		if err := s.write(fmt.Appendf(nil, upgradeRequest, path, s.addr)); err != nil {
 			return err
 		}
 		return s.await(unix.EPOLL_CTL_MOD, unix.EPOLLIN)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
 	"strconv"
 
@@ -13,7 +12,7 @@ import (
 
 // Cores keeps servers and the generator from competing for a processor.
 type Cores struct {
-	server, generator unix.CPUSet
+	all, server, generator unix.CPUSet
 }
 
 // SplitCores reserves for servers the first core that this process may use,
@@ -32,7 +31,7 @@ func SplitCores() (*Cores, error) {
 	if len(ids) < 2 {
 		return nil, errors.New("two cores are needed: one for the server and one for the generator")
 	}
-	c := &Cores{}
+	c := &Cores{all: allowed}
 	c.server.Set(ids[0])
 	c.generator.Set(ids[len(ids)-1])
 
@@ -54,13 +53,13 @@ func SplitCores() (*Cores, error) {
 	return c, nil
 }
 
-// start has cmd inherit the server's core, so that its runtime sizes itself
-// for one core from its first instruction.
-func (c *Cores) start(cmd *exec.Cmd) error {
+// within has the processes that start starts inherit the allowed cores, so that
+// a runtime sizes itself for them from its first instruction.
+func (c *Cores) within(allowed *unix.CPUSet, start func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := unix.SchedSetaffinity(0, &c.server); err != nil {
+	if err := unix.SchedSetaffinity(0, allowed); err != nil {
 		return fmt.Errorf("pin the server: %w", err)
 	}
-	return errors.Join(cmd.Start(), unix.SchedSetaffinity(0, &c.generator))
+	return errors.Join(start(), unix.SchedSetaffinity(0, &c.generator))
 }

@@ -1,3 +1,3 @@
-// Package server starts a server under test on a core of its own, and reads
-// what it costs from the kernel. It is built on Linux only.
+// Package server starts the servers under test, apart from the generator, and reads
+// what they cost from the kernel. It is built on Linux only.
 package server

@@ -14,14 +14,18 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/eddy/eddy/internal/pgtest"
 )
 
 const (
-	startTimeout = 30 * time.Second
+	startTimeout = 5 * time.Minute // A node may have a database to load.
 	logTailBytes = 2 << 10
 )
 
-// A Server is a running server. Whoever obtains one must stop it.
+// A Server is one running node.
 type Server struct {
 	Addr netip.AddrPort
 	pid  int
@@ -31,8 +35,8 @@ type Server struct {
 	exited chan struct{}
 }
 
-// Attach returns a server that is already running on this machine.
-func Attach(ctx context.Context, addr string, pid int) (*Server, error) {
+// Attach returns the fleet of one server that is already running on this machine.
+func Attach(ctx context.Context, addr string, pid int) (*Fleet, error) {
 	tcp, err := net.ResolveTCPAddr("tcp4", addr)
 	if err != nil {
 		return nil, err
@@ -47,14 +51,11 @@ func Attach(ctx context.Context, addr string, pid int) (*Server, error) {
 	if err := s.health(ctx); err != nil {
 		return nil, err
 	}
-	return s, nil
+	return &Fleet{Nodes: []*Server{s}}, nil
 }
 
-// Start runs a shell command line with {addr}, {port} and {data} replaced by a
-// free loopback address, its port and an empty folder, and waits until the
-// server is healthy.
-func Start(ctx context.Context, command string, cores *Cores) (*Server, error) {
-	addr, err := freeAddr()
+func start(ctx context.Context, command string, cores *Cores, allowed *unix.CPUSet) (*Server, error) {
+	addr, err := pgtest.FreeAddr()
 	if err != nil {
 		return nil, err
 	}
@@ -63,17 +64,17 @@ func Start(ctx context.Context, command string, cores *Cores) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Addr: addr, dir: dir}
-	if err = s.spawn(command, cores); err == nil {
+	if err = s.spawn(command, cores, allowed); err == nil {
 		err = s.awaitHealth(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(s.Explain(err), s.Stop())
+		return nil, errors.Join(s.explain(err), s.stop())
 	}
 	return s, nil
 }
 
-func (s *Server) spawn(command string, cores *Cores) error {
-	data := filepath.Join(s.dir, "data")
+func (s *Server) spawn(command string, cores *Cores, allowed *unix.CPUSet) error {
+	data := s.dataPath()
 	if err := os.Mkdir(data, 0o700); err != nil {
 		return err
 	}
@@ -91,20 +92,20 @@ func (s *Server) spawn(command string, cores *Cores) error {
 	).Replace(command))
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if err := cores.start(cmd); err != nil {
+	if err := cores.within(allowed, cmd.Start); err != nil {
 		return err
 	}
 	s.pid, s.exited = cmd.Process.Pid, make(chan struct{})
 	go func() {
-		_ = cmd.Wait() // Any exit before Stop is a failure, whatever its status.
+		_ = cmd.Wait() // Any exit before stop is a failure, whatever its status.
 		close(s.exited)
 	}()
 	return nil
 }
 
-// Stop kills the server's process group and deletes its data. It leaves an
+// stop kills the server's process group and deletes its data. It leaves an
 // attached server alone.
-func (s *Server) Stop() error {
+func (s *Server) stop() error {
 	if s.exited != nil {
 		if err := syscall.Kill(-s.pid, syscall.SIGKILL); err != nil && !errors.Is(err, syscall.ESRCH) {
 			return fmt.Errorf("stop the server: %w", err)
@@ -117,8 +118,8 @@ func (s *Server) Stop() error {
 	return os.RemoveAll(s.dir)
 }
 
-// Explain adds the end of the server's output to err, unless err is nil.
-func (s *Server) Explain(err error) error {
+// explain adds the end of the server's output to err, unless err is nil.
+func (s *Server) explain(err error) error {
 	if err == nil || s.dir == "" {
 		return err
 	}
@@ -129,7 +130,8 @@ func (s *Server) Explain(err error) error {
 	return fmt.Errorf("%w\nthe server's last output:\n%s", err, log[max(0, len(log)-logTailBytes):])
 }
 
-func (s *Server) logPath() string { return filepath.Join(s.dir, "log") }
+func (s *Server) dataPath() string { return filepath.Join(s.dir, "data") }
+func (s *Server) logPath() string  { return filepath.Join(s.dir, "log") }
 
 func (s *Server) awaitHealth(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
@@ -165,14 +167,6 @@ func (s *Server) health(ctx context.Context) error {
 		err = fmt.Errorf("/api/health answered %s", resp.Status)
 	}
 	return errors.Join(err, resp.Body.Close())
-}
-
-func freeAddr() (netip.AddrPort, error) {
-	l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	return addrPort(l.Addr().(*net.TCPAddr)), l.Close()
 }
 
 // addrPort undoes the IPv6 form in which package net may hold an IPv4 address.

@@ -3,7 +3,9 @@ package server
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -19,6 +21,21 @@ func (s *Server) CPU() (time.Duration, error) {
 
 // RSS returns the resident bytes of the server and its descendants.
 func (s *Server) RSS() (int64, error) { return s.sum(residentBytes) }
+
+// DiskBytes returns the length of the files in the server's data folder.
+func (s *Server) DiskBytes() (total int64, err error) {
+	err = filepath.WalkDir(s.dataPath(), func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		// A file may have been compacted away since it was listed.
+		if info, err := entry.Info(); err == nil && !entry.IsDir() {
+			total += info.Size()
+		}
+		return nil
+	})
+	return total, err
+}
 
 func (s *Server) sum(read func(pid int) (int64, error)) (int64, error) {
 	total, err := read(s.pid)
@@ -71,6 +88,6 @@ func descendants(pid int) []int {
 // TempIsVolatile reports whether the data folders of servers are in memory,
 // where a durable commit costs nothing.
 func TempIsVolatile() bool {
-	var fs unix.Statfs_t
-	return unix.Statfs(os.TempDir(), &fs) == nil && fs.Type == unix.TMPFS_MAGIC
+	var temp unix.Statfs_t
+	return unix.Statfs(os.TempDir(), &temp) == nil && temp.Type == unix.TMPFS_MAGIC
 }
