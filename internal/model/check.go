@@ -78,19 +78,20 @@ func (v *viewer) stale() error {
 
 func (m *Model) compare(s sighting) error {
 	at := moment{s.sub.ask, m.history.at(s.ts), s.subject}
-	if s.sub.right == (verdict{at, s.shown}) {
-		return nil
-	}
-	var got, want any = naiveDecode(s.shown), nil
-	if m.asks[at.ask].page() != nil {
+	var got, want any
+	switch {
+	case m.asks[at.ask].page() != nil:
+		got = naiveDecode(s.shown)
 		want = m.closestPage(s.sub, at, got)
-	} else {
-		want = m.expect(at)
+	case m.history.right[at] == s.shown:
+		return nil
+	default:
+		got, want = m.history.decode(s.shown), m.expect(at)
 	}
 	if !reflect.DeepEqual(got, want) {
 		return fmt.Errorf("query %d for %q at %d, after commit %d of %d, %s", at.ask, at.subject, s.ts, at.state, len(m.history.states)-1, contrast(got, want))
 	}
-	s.sub.right = verdict{at, s.shown}
+	m.history.right[at] = s.shown
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/eddysql"
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/engine"
 	"github.com/eddy/eddy/internal/query"
@@ -26,8 +27,9 @@ type function struct {
 	parts []part
 }
 
-// part is a spec that is returned as a view, or else read.
+// part is a statement, or a spec that is returned as a view or else read.
 type part struct {
+	sql  *statement
 	spec *query.Spec
 	read bool
 	// bypass lifts the policies from it.
@@ -117,6 +119,9 @@ func (d dice) functions(n int) (functions []*function) {
 		}
 		for range drawOne(d, 1, 1, 1, 2, 3) {
 			f.parts = append(f.parts, part{spec: drawOne(d, specs...), read: d.oneIn(4), bypass: d.oneIn(12)})
+			if d.oneIn(5) {
+				f.parts[len(f.parts)-1] = part{sql: d.statement()}
+			}
 		}
 		if d.oneIn(4) {
 			f.parts, f.personal = []part{{spec: d.spec(true), read: d.oneIn(4)}}, -1 // a run with no page gives up its pin
@@ -144,6 +149,9 @@ func (f *function) runOnEngine(src eddy.Source, cursor eddy.Cursor) (any, error)
 			return count, err
 		},
 		part: func(p part) (any, error) {
+			if p.sql != nil {
+				return eddysql.Query[map[string]any](src, p.sql.text, p.sql.args...)
+			}
 			view := &engine.View{Spec: *p.spec, Bypass: p.bypass}
 			if cursor != "" {
 				view.Page = new(*view.Page)
@@ -176,6 +184,8 @@ func (f *function) expect(n naive, subject string, after naiveRow, end naiveEnd)
 				n.policies = nil
 			}
 			switch {
+			case p.sql != nil:
+				return p.sql.expect(n), nil
 			case p.spec.Table == journal:
 				return float64(n.commits), nil
 			case p.spec.Page != nil:

@@ -23,7 +23,10 @@ type history struct {
 	// ids holds the rows that probably exist.
 	ids map[string][]recordID
 
+	// These only save time. Right holds texts that were found equal to results.
 	results map[moment]any
+	right   map[moment]value.JSON
+	decoded map[value.JSON]any
 	ends    map[moment]naiveEnd
 }
 
@@ -52,7 +55,7 @@ func newHistory(app *application) history {
 	}
 	return history{
 		app: app, states: []state{empty}, timestamps: map[recordID]int64{}, ids: map[string][]recordID{},
-		results: map[moment]any{}, ends: map[moment]naiveEnd{},
+		results: map[moment]any{}, right: map[moment]value.JSON{}, decoded: map[value.JSON]any{}, ends: map[moment]naiveEnd{},
 	}
 }
 
@@ -115,6 +118,13 @@ func (h *history) at(ts int64) int {
 // as returns a state as the subject may see it.
 func (h *history) as(subject string, state int) naive {
 	return naive{h.states[state].tables, h.app.dice.indexes, h.app.policies[subject], state}
+}
+
+func (h *history) decode(text value.JSON) any {
+	if h.decoded[text] == nil {
+		h.decoded[text] = naiveDecode(text)
+	}
+	return h.decoded[text]
 }
 
 // expect returns the result of a query that has no page.

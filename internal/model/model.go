@@ -60,6 +60,7 @@ type Model struct {
 	auditor *user
 
 	actors []actor
+	pacing dice
 	// ctx ends at Close, and with it all that is running.
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -94,7 +95,7 @@ type actor interface {
 
 // New returns a model of the application that Declare gives for the same seed.
 func New(seed uint64, opts Options) *Model {
-	m := &Model{opts: opts, seed: seed, app: newApplication(seed)}
+	m := &Model{opts: opts, seed: seed, app: newApplication(seed), pacing: newDice(^seed, 0)}
 	m.history = newHistory(m.app)
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	return m
@@ -150,8 +151,8 @@ func (m *Model) addSecondPages(ctx context.Context) error {
 // or as many as they can until ctx ends. Their last calls may still be under way.
 func (m *Model) Play(ctx context.Context, turns int) {
 	var playing sync.WaitGroup
-	for i, a := range m.actors {
-		d := newDice(^m.seed, uint64(i))
+	for _, a := range m.actors {
+		d := newDice(m.seed, m.pacing.Uint64())
 		playing.Go(func() {
 			for turn := 0; turn < turns && pause(ctx, drawOne[time.Duration](d, 0, 0, 1, 2, 3, 6)*time.Millisecond); turn++ {
 				a.act()

@@ -29,13 +29,6 @@ type subscription struct {
 	shown value.JSON
 	// ends are the ends of a page that agree with all that it has shown.
 	ends []naiveEnd
-	// right is the last result that was found to be.
-	right verdict
-}
-
-type verdict struct {
-	at    moment
-	shown value.JSON
 }
 
 type answer struct {

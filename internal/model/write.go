@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/eddysql"
 	"github.com/eddy/eddy/internal/value"
 )
 
@@ -137,6 +138,9 @@ func (tx *transaction) write(table string) error {
 		return err
 	case kind == 2:
 		return tx.tables[table].Delete(tx.Writer, id)
+	case kind == 3:
+		_, err := eddysql.Exec(tx.Writer, "UPDATE "+table+" SET rank = (rank + 3) % 6 - 2, text = ? WHERE _id = ?", drawOne(tx.dice, texts...), id)
+		return err
 	}
 	return tx.tables[table].Update(tx.Writer, id, func(row *record) {
 		for range drawOne(tx.dice, 1, 1, 2, 4) {

@@ -1,0 +1,236 @@
+package sim
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/eddy/eddy"
+	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/model"
+	"github.com/eddy/eddy/internal/wire"
+	"github.com/eddy/eddy/server"
+)
+
+var (
+	firstSeed = flag.Uint64("sim.seed", 0, "the first seed")
+	seeds     = flag.Uint64("sim.seeds", 12, "how many seeds to run")
+	lasting   = flag.Duration("sim.time", 0, "run seeds for this long, whatever their number")
+)
+
+// TestSimulation gives each seed an application, clients and a series of faults.
+// A seed fixes neither ids nor the order of goroutines, so a replay takes a -count.
+func TestSimulation(t *testing.T) {
+	var total model.Stats
+	start, seed := time.Now(), *firstSeed
+	for ; *lasting == 0 && seed-*firstSeed < *seeds || time.Since(start) < *lasting; seed++ {
+		fmt.Println("seed", seed) // a panic or a timeout leaves no other trace of it
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			s := &simulation{seed: seed, dice: newDice(seed)}
+			defer func() {
+				if t.Failed() {
+					t.Logf("replay with: go test ./internal/sim -sim.seed %d -sim.seeds 1 -count 50 -failfast", seed)
+				}
+			}()
+			s.inBubble(t)
+			total.Commits += s.stats.Commits
+			total.Steps += s.stats.Steps
+			total.Results += s.stats.Results
+			total.Replays += s.stats.Replays
+		})
+	}
+	fmt.Printf("checked %d seeds in %.0f s: %+v\n", seed-*firstSeed, time.Since(start).Seconds(), total)
+}
+
+type simulation struct {
+	t       *testing.T
+	seed    uint64
+	dice    *dice
+	network *network
+	stats   model.Stats
+
+	// These are of the server that is up.
+	disk   *disk
+	engine *engine.Engine
+	server *server.Server
+	// stranded says that a store has failed, whose goroutines never end.
+	stranded bool
+}
+
+// inBubble fails if a goroutine outlives the simulation, unless a failed store explains it.
+func (s *simulation) inBubble(t *testing.T) {
+	defer func() {
+		if !s.stranded {
+			return
+		}
+		if problem := recover(); problem != nil && !strings.Contains(fmt.Sprint(problem), "main bubble goroutine has exited") {
+			panic(problem)
+		}
+	}()
+	synctest.Test(t, s.run)
+}
+
+func (s *simulation) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *simulation) run(t *testing.T) {
+	s.t, s.network = t, &network{t: t, dice: s.dice.fork()}
+	s.start(vfs.NewCrashableMem())
+	defer s.network.serving.Wait()
+	defer s.stop()
+	m := model.New(s.seed, model.Options{})
+	defer m.Close()
+
+	s.withPatience(func(ctx context.Context) error { return m.Populate(ctx, s.network.dial) })
+	for i := range 4 {
+		m.AddUser(model.Subjects[i%len(model.Subjects)], s.network.dial)
+	}
+	for _, features := range []wire.Features{{Patches: true}, {RowDiffs: true}, {}} {
+		m.AddSession(features, s.network.dial)
+	}
+	// With only some kinds of fault in a seed, the mild ones are not always cut short by the rest.
+	kinds := slices.Sorted(maps.Keys(faults))
+	kinds = []string{pick(s.dice, kinds...), pick(s.dice, kinds...), pick(s.dice, kinds...)}
+	for range 3 {
+		for range 3 {
+			s.burst(m, pick(s.dice, kinds...))
+		}
+		if s.disk.failed.Load() || s.disk.failFsync.Load() || s.disk.full.Load() {
+			s.restart(pick(s.dice, 0, 50, 100))
+		}
+		s.withPatience(m.Check)
+		time.Sleep(pick(s.dice, 0, 5*time.Second)) // after which a client forgets its failed attempts
+	}
+	s.stats = m.Stats()
+
+	m.Close()
+	s.network.unplug()
+	time.Sleep(2 * s.engine.Limits.RetainTime.Round(time.Second))
+	time.Sleep(time.Second)
+	if held := s.engine.Hub.Holdings(); held != (live.Holdings{}) {
+		t.Errorf("with no clients the hub still holds %+v", held)
+	}
+}
+
+// withPatience allows for a client that is slow to notice silence, and then backs off.
+func (s *simulation) withPatience(wait func(context.Context) error) {
+	s.t.Helper()
+	ctx, cancel := context.WithTimeout(s.t.Context(), 5*time.Minute)
+	defer cancel()
+	s.must(wait(ctx))
+}
+
+// burst has a fault strike while all the clients are busy.
+func (s *simulation) burst(m *model.Model, fault string) {
+	var playing sync.WaitGroup
+	defer playing.Wait()
+	playing.Go(func() { m.Play(s.t.Context(), 14) })
+	time.Sleep(time.Duration(2+s.dice.intN(20)) * time.Millisecond)
+	s.t.Logf("%d: %s", time.Now().UnixMicro(), fault)
+	faults[fault](s)
+	// The Go client comes back after 150 to 300 ms, and so often during the next burst.
+	time.Sleep(pick[time.Duration](s.dice, 0, 160, 220, 280, 600) * time.Millisecond)
+}
+
+var faults = map[string]func(*simulation){
+	"connections are cut": func(s *simulation) {
+		for _, l := range s.network.some() {
+			l.cut()
+		}
+	},
+	"connections stall": func(s *simulation) {
+		for _, l := range s.network.some() {
+			pick(s.dice, l.up, l.down, l.down).stall(pick[time.Duration](s.dice, 5, 30, 200, 2000) * time.Millisecond)
+		}
+	},
+	"connections go silent": func(s *simulation) {
+		for _, l := range s.network.some() {
+			l.down.stall(time.Hour)
+		}
+	},
+	"clients give up connections whose messages come late": func(s *simulation) {
+		links := s.network.some()
+		for _, l := range links {
+			l.up.stall(time.Duration(150+s.dice.intN(200)) * time.Millisecond)
+		}
+		time.Sleep(10 * time.Millisecond)
+		for _, l := range links {
+			l.down.breakDown()
+		}
+	},
+	"an fsync stalls, and connections are cut": func(s *simulation) {
+		s.disk.stall.Store(int64(400 * time.Millisecond))
+		time.Sleep(10 * time.Millisecond)
+		for _, l := range s.network.some() {
+			l.cut()
+		}
+	},
+	"an fsync stalls, and the power fails": func(s *simulation) {
+		s.disk.stall.Store(int64(50 * time.Millisecond))
+		time.Sleep(20 * time.Millisecond)
+		s.restart(pick(s.dice, 0, 0, 50, 100))
+	},
+	"the power fails": func(s *simulation) { s.restart(pick(s.dice, 0, 50, 100)) },
+	"an fsync fails":  func(s *simulation) { s.disk.failFsync.Store(true) },
+	"the disk fills":  func(s *simulation) { s.disk.full.Store(true) },
+	"the server is restarted": func(s *simulation) {
+		ctx, cancel := context.WithTimeout(s.t.Context(), time.Second)
+		defer cancel()
+		_ = s.server.Shutdown(ctx) // a stalled client may outlast it
+		s.stop()
+		s.start(s.disk.remains(0))
+	},
+}
+
+// restart cuts the power, keeping that share of the blocks that were not synced.
+func (s *simulation) restart(percent int) {
+	s.network.unplug()
+	files := s.disk.remains(percent)
+	s.stop()
+	s.start(files)
+}
+
+func (s *simulation) start(files *vfs.MemFS) {
+	d := s.dice
+	s.disk = newDisk(files, d)
+	limits, err := engine.Limits{RetainTime: pick(d, 3*time.Millisecond, 2*time.Second, 2*time.Second), RetainBytes: pick(d, 0, 0, 1, 30_000)}.WithDefaults()
+	s.must(err)
+	e, err := engine.Open(engine.Declared(model.Declare(s.seed)), engine.Options{
+		Dir: "data", FS: s.disk.fs(), Limits: limits, NoColumnFilter: d.intN(8) == 0,
+		Logger: slog.New(slog.NewTextHandler(s.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+	})
+	s.must(err)
+	e.Hub.StepRows, e.Hub.HistoryBytes = pick(d, e.Hub.StepRows, e.Hub.StepRows, 2), pick(d, e.Hub.HistoryBytes, e.Hub.HistoryBytes, 4000)
+	db := new(eddy.DB)
+	engine.Adopt(db, e)
+	s.engine, s.server = e, server.New(db, server.Options{
+		Authenticate: model.Authenticate,
+		Limits:       server.Limits{PendingCalls: pick(d, 0, 0, 3), CallRate: pick(d, 0, 0, 0, 10), BacklogBytes: pick(d, 0, 0, 0, 20_000)},
+	})
+	s.network.plugIn(s.server)
+}
+
+func (s *simulation) stop() {
+	s.server.Close()
+	err := s.engine.Close()
+	if s.disk.failed.Load() {
+		s.stranded = true
+	} else if err != nil {
+		s.t.Errorf("closing the database: %v", err)
+	}
+}
