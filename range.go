@@ -107,6 +107,9 @@ func (r Range[T]) Collect(src Source) (rows []T, err error) {
 // First reads the first row, or returns [ErrNotFound]. To drain a range in one
 // mutation, use Rows: each First would step over all that was deleted before it.
 func (r Range[T]) First(src Source) (row T, err error) {
+	if r.spec.Targets != nil { // which Rows reads all at once
+		r = r.Limit(1)
+	}
 	for row, err := range r.Rows(src) {
 		return row, err
 	}

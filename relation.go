@@ -11,8 +11,8 @@ import (
 )
 
 // Relation leads from a row of type S to rows of type T, oldest first. Load it
-// into a shape with [With], or test it with Exists. Like a [Range], it is an
-// immutable value.
+// into a shape with [With], test it with Exists, or follow it with Targets. Like a
+// [Range], it is an immutable value.
 type Relation[S, T any] struct {
 	app      *App
 	relation query.Relation
@@ -104,6 +104,14 @@ func (r Relation[S, T]) Limit(n int) Relation[S, T] {
 		r.relation.Limit = &n
 	}
 	return r
+}
+
+// Targets returns the rows that a [ToOne] relation leads to from a range, one for
+// each row that has a target, in the range's order. The result can be filtered,
+// ordered, limited and shaped, but has no index column to fix or bound.
+func (r Relation[S, T]) Targets(from Range[S]) Range[T] {
+	targets := &query.Targets{Junction: from.spec, Relation: r.relation}
+	return Range[T]{query.Spec{Table: r.relation.Target, Targets: targets, Refinement: r.relation.Refinement}}
 }
 
 // Exists passes the rows of type S that have a related row.

@@ -1,6 +1,7 @@
 package eddy_test
 
 import (
+	"errors"
 	"math"
 	"strings"
 	"testing"
@@ -149,6 +150,79 @@ func TestTreeStaysLive(t *testing.T) {
 			s.expect(valueOf(s.sandbox, view)[0].Threads[0].Answers[0].Text, `"z"`)
 		})
 	}
+}
+
+func TestTargetsStayLive(t *testing.T) {
+	for name, features := range encodings {
+		t.Run(name, func(t *testing.T) {
+			s := declareCards(t)
+			remarks := declareRemarks(s)
+			cards := eddy.ToOne(remarks, s.cards, eddy.Join{From: "card"}).Targets(remarks.Index("by_text", "text").Eq("mine"))
+			s.open(eddy.Options{})
+			ids := s.deal("b", "a b c d")
+			on := func(i int) remark { return remark{Card: ids[i], Text: "mine"} }
+			links := insertAll(s.sandbox, remarks, on(2), remark{Text: "mine"}, on(0), remark{Card: ids[3]}, on(1), on(2))
+			p := s.connect(features)
+			lists := []eddy.List[card]{cards.List(), cards.Desc().Limit(2).List(), cards.Where(eddy.Neq("text", "a")).OrderBy("-text").List()}
+			var live []func() any
+			for _, list := range lists {
+				live = append(live, p.subscribe(returning(list)))
+			}
+			expect := func(want ...string) {
+				t.Helper()
+				for i, list := range lists {
+					s.holds(live[i](), want[i])
+					s.holds(valueOf(s.sandbox, list), want[i])
+				}
+			}
+			expect("c a b c", "c b", "c c b")
+			p.write(updating(s.cards, ids[0], func(c *card) { c.Text = "z" }))
+			expect("c z b c", "c b", "z c c b")
+			p.write(deleting(s.cards, ids[2]))
+			expect("z b", "b z", "z b")
+			p.write(together(deleting(remarks, links[4]), updating(remarks, links[3], func(r *remark) { r.Text = "mine" })))
+			expect("z d", "d z", "z d")
+			s.expect(s.queryRuns.Load(), "27") // 3 subscriptions, and 2 for each valueOf
+		})
+	}
+}
+
+func TestTargetsAreARange(t *testing.T) {
+	type title struct {
+		Text string `json:"text"`
+	}
+	s := declareCards(t)
+	remarks, titles := declareRemarks(s), eddy.NewShape[title](s.cards)
+	onCard, answers := eddy.ToOne(remarks, s.cards, eddy.Join{From: "card"}), eddy.ToMany(remarks, remarks, eddy.Join{To: "parent"})
+	s.cards.ReadPolicy(func(*eddy.Reader) (eddy.Filter, error) { return eddy.Neq("text", "b"), nil })
+	remarks.ReadPolicy(func(*eddy.Reader) (eddy.Filter, error) { return eddy.Neq("text", "hidden"), nil })
+	s.open(eddy.Options{})
+	ids := s.deal("b", "a b c d")
+	insertAll(s.sandbox, remarks, remark{Card: ids[3]}, remark{Card: ids[2], Text: "hidden"}, remark{Card: ids[1]}, remark{Card: ids[0]})
+	cards := onCard.Targets(remarks.All())
+
+	s.expect([]any{valueOf(s.sandbox, cards.Count()), valueOf(s.sandbox, cards.Sum("rank"))}, "[4,6]")
+	s.expect(valueOf(s.sandbox, titles.One(cards.Desc())), `{"text":"a"}`)
+	s.holds(valueOf(s.sandbox, onCard.Targets(remarks.All().OrderBy("-text")).List()), "c a b d")
+	for want, r := range map[[2]string]eddy.Range[card]{{"d c b", "a"}: cards, {"a b c", "d"}: cards.OrderBy("rank")} {
+		first := valueOf(s.sandbox, r.Page(eddy.PageRequest{PageSize: 3}))
+		s.holds(first.Rows, want[0])
+		s.holds(valueOf(s.sandbox, r.Page(eddy.PageRequest{PageSize: 3, Cursor: first.NextCursor})).Rows, want[1])
+	}
+	s.write(func(tx *eddy.Writer) error {
+		all, err := cards.Collect(tx)
+		first, firstErr := cards.First(tx)
+		s.holds(append(all, first), "d c b a d")
+		return errors.Join(err, firstErr)
+	})
+	for word, view := range map[string]any{
+		"Where": cards.Eq("a").List(), "Limit after": onCard.Targets(remarks.All().Limit(1)).List(), "ToOne": answers.Targets(remarks.All()).List(),
+	} {
+		_, err := s.tryView(view)
+		s.refused(err, "", word)
+	}
+	s.db = s.db.As(eddy.Identity{Subject: "anyone"})
+	s.holds(valueOf(s.sandbox, cards.List()), "d a")
 }
 
 func TestEmptyIDProjectsToEmptyString(t *testing.T) {

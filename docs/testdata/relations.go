@@ -21,5 +21,7 @@ var (
 	votes       *eddy.Table[Vote]
 	sales       *eddy.Table[Sale]
 	byRoom      eddy.Range[Message]
+	votesByUser eddy.Range[Vote]
+	me          eddy.ID[User]
 	marksByUser eddy.Range[Mark]
 )

@@ -73,24 +73,16 @@ func (c compiler) spec(spec *Spec) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	index := table.Index(spec.Index)
-	if index == nil {
-		return nil, fmt.Errorf("there is no index %q; declare indexes before opening the database", spec.Index)
-	}
-	d := newDraft(index)
-	if err := c.terms(d, spec.Terms); err != nil {
-		return nil, fmt.Errorf("index %q: %w", spec.Index, err)
-	}
 	if spec.Page != nil && spec.Limit != nil {
 		return nil, errors.New("a page cannot have a limit; set its size")
 	}
-	if err := c.refine(d, spec.Refinement); err != nil {
-		return nil, err
+	var d *draft
+	if spec.Targets != nil {
+		d, err = c.targets(spec, table)
+	} else if d, err = c.rows(spec, table); err == nil {
+		err = c.output(d, spec.Shape, table, spec.Single)
 	}
-	for _, keys := range d.equal {
-		d.Prefixes = append(d.Prefixes, d.Index.Prefix+keys)
-	}
-	if err := c.output(d, spec.Shape, table, spec.Single); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if spec.Page != nil {
@@ -100,6 +92,25 @@ func (c compiler) spec(spec *Spec) (*Plan, error) {
 		d.binding = keyBuilder(nil).strings(d.Index.Prefix).strings(d.equal...).flags(d.Desc).sort(d.Sort)
 	}
 	return d.Plan, nil
+}
+
+// rows compiles which rows of an index a spec reads, and in what order.
+func (c compiler) rows(spec *Spec, table *store.Table) (*draft, error) {
+	index := table.Index(spec.Index)
+	if index == nil {
+		return nil, fmt.Errorf("there is no index %q; declare indexes before opening the database", spec.Index)
+	}
+	d := newDraft(index)
+	if err := c.terms(d, spec.Terms); err != nil {
+		return nil, fmt.Errorf("index %q: %w", spec.Index, err)
+	}
+	if err := c.refine(d, spec.Refinement); err != nil {
+		return nil, err
+	}
+	for _, keys := range d.equal {
+		d.Prefixes = append(d.Prefixes, d.Index.Prefix+keys)
+	}
+	return d, nil
 }
 
 // terms turns equalities and then bounds into prefixes and a span.

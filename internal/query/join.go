@@ -1,6 +1,8 @@
 package query
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -98,18 +100,56 @@ func (c compiler) through(source *store.Table, r *Relation, probe bool) (*Join, 
 	if err != nil {
 		return nil, nil, nil, err
 	}
+	target, err := c.via(d, links, r, probe)
+	return join, d, target, err
+}
+
+// targets compiles a spec whose rows are reached from a range of a junction.
+func (c compiler) targets(spec *Spec, target *store.Table) (*draft, error) {
+	junction, r := spec.Targets.Junction, spec.Targets.Relation
+	switch {
+	case r.Many || junction.Targets != nil:
+		return nil, errors.New("Targets takes a ToOne relation, and a range of an index") //nolint:staticcheck // it is a name
+	case spec.Terms != nil:
+		return nil, errors.New("the rows of Targets have no index to fix or bound; narrow the junction's range, or use Where")
+	case junction.Limit != nil:
+		return nil, errors.New("put the Limit after Targets, and not on the junction's range")
+	}
+	if r.Refinement = spec.Refinement; r.Order == nil {
+		junction.Desc = junction.Desc != r.Desc
+	}
+	links, err := c.table(junction.Table)
+	if err != nil {
+		return nil, err
+	}
+	d, err := c.rows(&junction, links)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.via(d, links, &r, false); err != nil {
+		return nil, err
+	}
+	// Even whole rows are projected, to leave LinkColumn out. One may come twice, so its id is no key.
+	err = c.output(d, cmp.Or(spec.Shape, &Shape{Type: target.Type}), target, spec.Single)
+	d.Keyed = false
+	return d, err
+}
+
+// via makes each of d's rows, which are those of links, stand for its target. It
+// returns the target's table.
+func (c compiler) via(d *draft, links *store.Table, r *Relation, probe bool) (*store.Table, error) {
 	toTarget := *r
 	toTarget.Junction, toTarget.Refinement = nil, Refinement{Filter: r.Filter}
 	via, one, target, err := c.join(links, &toTarget, false)
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, err
 	}
 	one.first()
 	d.Via = via
 	d.need(via.From)
 	keys, err := sortKeys(target, r.Refinement)
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, err
 	}
 	if keys == nil {
 		for _, by := range d.Sort {
@@ -124,7 +164,7 @@ func (c compiler) through(source *store.Table, r *Relation, probe bool) (*Join, 
 			d.show(by.Column)
 		}
 	}
-	return join, d, target, d.limit(r.Limit)
+	return target, d.limit(r.Limit)
 }
 
 // first makes the plan yield its first row, or null.

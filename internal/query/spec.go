@@ -18,6 +18,8 @@ import (
 type Spec struct {
 	Table, Index string
 	Terms        []Term
+	// Targets, in place of Index, reaches the table's rows from those of another.
+	Targets *Targets
 	Refinement
 	// Single asks for the first row or null, in place of a list.
 	Single bool
@@ -94,6 +96,12 @@ type Relation struct {
 	Refinement
 	// Junction, if set, leads from the row to the rows that From is a column of.
 	Junction *Relation
+}
+
+// Targets are the rows that a relation leads to from each row of a junction.
+type Targets struct {
+	Junction Spec
+	Relation Relation
 }
 
 // Shape makes a struct of each row, or of each group of rows. A field is the
