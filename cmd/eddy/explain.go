@@ -14,22 +14,11 @@ import (
 )
 
 func explainCommand() *cobra.Command {
-	var flags callFlags
-	command := &cobra.Command{
+	return callCommand(&cobra.Command{
 		Use:     "explain QUERY [ARGS]",
 		Short:   "Run a query once, and show what it reads and what keeps it current",
 		Example: `  eddy explain chat:latest '{"room": "a"}'`,
-		Args:    cobra.RangeArgs(1, 2),
-		RunE: func(command *cobra.Command, args []string) error {
-			call, err := flags.call(command, args)
-			if err != nil {
-				return err
-			}
-			return explainCall(command, flags, call)
-		},
-	}
-	flags.addFlags(command, "print JSON")
-	return command
+	}, "print JSON", explainCall)
 }
 
 func explainCall(command *cobra.Command, flags callFlags, call remote.Call) error {

@@ -9,45 +9,27 @@ import (
 )
 
 func runCommand() *cobra.Command {
-	var flags callFlags
-	command := &cobra.Command{
+	return callCommand(&cobra.Command{
 		Use:     "run FUNCTION [ARGS]",
 		Short:   "Run a function on a running server, and print its result",
 		Example: `  eddy run notes:add '{"text": "hello"}'`,
-		Args:    cobra.RangeArgs(1, 2),
-		RunE: func(command *cobra.Command, args []string) error {
-			call, err := flags.call(command, args)
-			if err != nil {
-				return err
-			}
-			result, err := ask[remote.Result](command, flags.target, "run", call)
-			if err != nil {
-				return err
-			}
-			return printJSON(command.OutOrStdout(), result.Value, flags.json)
-		},
-	}
-	flags.addFlags(command, "print the result on one line")
-	return command
+	}, "print the result on one line", func(command *cobra.Command, flags callFlags, call remote.Call) error {
+		result, err := ask[remote.Result](command, flags.target, "run", call)
+		if err != nil {
+			return err
+		}
+		return printJSON(command.OutOrStdout(), result.Value, flags.json)
+	})
 }
 
 func watchCommand() *cobra.Command {
-	var flags callFlags
-	command := &cobra.Command{
+	return callCommand(&cobra.Command{
 		Use:     "watch QUERY [ARGS]",
 		Short:   "Print a query's result, and again whenever it changes",
 		Example: `  eddy watch notes:list`,
-		Args:    cobra.RangeArgs(1, 2),
-		RunE: func(command *cobra.Command, args []string) error {
-			call, err := flags.call(command, args)
-			if err != nil {
-				return err
-			}
-			return watch(command, flags, call, func(v json.RawMessage) error { return printJSON(command.OutOrStdout(), v, false) })
-		},
-	}
-	flags.addFlags(command, `print a line of {"value"} or {"error", "code"} for each result`)
-	return command
+	}, `print a line of {"value"} or {"error", "code"} for each result`, func(command *cobra.Command, flags callFlags, call remote.Call) error {
+		return watch(command, flags, call, func(v json.RawMessage) error { return printJSON(command.OutOrStdout(), v, false) })
+	})
 }
 
 // watch goes on after a query has failed, since a later write may mend it.

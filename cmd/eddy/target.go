@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -89,47 +88,4 @@ func described(err error) error {
 		detail += " " + string(data)
 	}
 	return &eddytype.Error{Code: refusal.Code, Message: printable(fmt.Sprintf("%s (%s)", refusal.Message, detail))}
-}
-
-// callFlags are the flags of a command that calls a function.
-type callFlags struct {
-	target
-	as, claims      string
-	anonymous, json bool
-}
-
-func (f *callFlags) addFlags(command *cobra.Command, jsonUsage string) {
-	f.target.addFlags(command)
-	command.Flags().StringVar(&f.as, "as", "", "call as the user with this `subject`, not as the system")
-	command.Flags().StringVar(&f.claims, "claims", "", "that user's claims, as a `JSON` object")
-	command.Flags().BoolVar(&f.anonymous, "anonymous", false, "call as nobody, not as the system")
-	command.Flags().BoolVar(&f.json, "json", false, jsonUsage)
-	command.MarkFlagsMutuallyExclusive("as", "anonymous")
-}
-
-// call makes a call of the arguments FUNCTION [ARGS], where "-" stands for standard input.
-func (f *callFlags) call(command *cobra.Command, args []string) (call remote.Call, err error) {
-	if call.Path = args[0]; len(args) > 1 {
-		if call.Args, err = argument(command, args[1]); err != nil {
-			return call, err
-		}
-		if err := json.Unmarshal(call.Args, new(json.RawMessage)); err != nil {
-			return call, fmt.Errorf(`the arguments are not JSON (%w); write them like '{"room": "a"}'`, err)
-		}
-	}
-	// An empty --as, as from an unset variable, must not mean the system.
-	if command.Flags().Changed("as") || f.anonymous {
-		call.As = &remote.Identity{Subject: f.as}
-	}
-	if f.claims != "" && (f.as == "" || json.Unmarshal([]byte(f.claims), &call.As.Claims) != nil) {
-		return call, errors.New(`--claims needs --as, and a JSON object like '{"role": "editor"}'`)
-	}
-	return call, nil
-}
-
-func argument(command *cobra.Command, text string) ([]byte, error) {
-	if text == "-" {
-		return io.ReadAll(command.InOrStdin())
-	}
-	return []byte(text), nil
 }
