@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/eddy/eddy"
@@ -28,6 +29,12 @@ type account struct {
 	Login login
 }
 
+// An account takes so many wrong passwords in a period.
+const (
+	maxAttempts   = 10
+	attemptPeriod = 15 * time.Minute
+)
+
 var system = eddy.Identity{System: true}
 
 func hashPassword(password string, salt []byte) ([]byte, error) {
@@ -40,7 +47,10 @@ func normalName(name string) string { return strings.ToLower(strings.TrimSpace(n
 // so no password in its outbox.
 func (s *schema) declareAuth(app *eddy.App, tokens signer) {
 	create := eddy.Mutation(app, "auth:create", s.createAccount, eddy.Internal)
-	find := eddy.Query(app, "auth:find", s.findAccount, eddy.Internal)
+	attempt := eddy.Mutation(app, "auth:attempt", s.countAttempt, eddy.Internal)
+	succeed := eddy.Mutation(app, "auth:succeed", func(tx *eddy.Writer, id eddy.ID[login]) (eddy.None, error) {
+		return eddy.None{}, s.logins.Update(tx, id, func(l *login) { l.Attempts = 0 })
+	}, eddy.Internal)
 
 	eddy.Action(app, "auth:signUp", func(a *eddy.Actor, c credentials) (session, error) {
 		if utf8.RuneCountInString(c.Password) < 8 {
@@ -59,7 +69,7 @@ func (s *schema) declareAuth(app *eddy.App, tokens signer) {
 	}, eddy.Public)
 
 	eddy.Action(app, "auth:signIn", func(a *eddy.Actor, c credentials) (session, error) {
-		found, err := find.Call(a.Context(), a.DB().As(system), normalName(c.Name))
+		found, err := attempt.Call(a.Context(), a.DB().As(system), normalName(c.Name))
 		if err != nil && !errors.Is(err, eddy.ErrNotFound) {
 			return session{}, err
 		}
@@ -69,6 +79,9 @@ func (s *schema) declareAuth(app *eddy.App, tokens signer) {
 		}
 		if subtle.ConstantTimeCompare(hash, found.Login.Hash) != 1 {
 			return session{}, eddy.Errorf("WRONG_PASSWORD", "wrong username or password")
+		}
+		if _, err := succeed.Call(a.Context(), a.DB().As(system), found.Login.ID); err != nil {
+			return session{}, err
 		}
 		return tokens.issue(found.User)
 	}, eddy.Public)
@@ -90,9 +103,20 @@ func (s *schema) createAccount(tx *eddy.Writer, a account) (_ user, err error) {
 	return s.users.Get(tx, a.Login.User)
 }
 
-func (s *schema) findAccount(q *eddy.Reader, name string) (a account, err error) {
-	if a.User, err = s.usersByName.Eq(name).First(q); err == nil {
-		a.Login, err = s.loginsByUser.Eq(a.User.ID).First(q)
+// countAttempt comes before the password is looked at, so that guesses which are
+// sent all at once count too.
+func (s *schema) countAttempt(tx *eddy.Writer, name string) (a account, err error) {
+	if a.User, err = s.usersByName.Eq(name).First(tx); err != nil {
+		return a, err
 	}
-	return a, err
+	if a.Login, err = s.loginsByUser.Eq(a.User.ID).First(tx); err != nil {
+		return a, err
+	}
+	if a.Login.Attempts == 0 || tx.Passed(a.Login.Until) {
+		a.Login.Attempts, a.Login.Until = 0, time.Now().Add(attemptPeriod)
+	}
+	if a.Login.Attempts++; a.Login.Attempts > maxAttempts {
+		return a, eddy.Errorf("TOO_MANY_ATTEMPTS", "too many wrong passwords; try again in %d min", time.Until(a.Login.Until)/time.Minute+1)
+	}
+	return a, s.logins.Replace(tx, a.Login.ID, a.Login)
 }

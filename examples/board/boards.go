@@ -19,12 +19,6 @@ type boardLink struct {
 	Name string         `json:"name"`
 }
 
-// membership leads from a user to their boards, with no scan of everyone's.
-type membership struct {
-	ID     eddy.ID[user] `json:"_id"`
-	Boards []boardLink   `json:"boards"`
-}
-
 var startingLabels = []label{
 	{Name: "design", Color: "#7c3aed"},
 	{Name: "frontend", Color: "#2563eb"},
@@ -33,15 +27,15 @@ var startingLabels = []label{
 }
 
 func (s *schema) declareBoards(app *eddy.App) {
-	mine := eddy.NewShape[membership](s.users, eddy.With("boards", eddy.Through(
-		eddy.ToMany(s.users, s.members, eddy.Join{To: "user"}), eddy.ToOne(s.members, s.boards, eddy.Join{From: "board"}))))
+	links := eddy.NewShape[boardLink](s.boards)
+	memberBoard := eddy.ToOne(s.members, s.boards, eddy.Join{From: "board"})
 	detail := eddy.NewShape[boardDetail](s.boards,
 		eddy.With("members", eddy.Through(
 			eddy.ToMany(s.boards, s.members, eddy.Join{To: "board"}), eddy.ToOne(s.members, s.users, eddy.Join{From: "user"}))),
 		eddy.With("labels", eddy.ToMany(s.boards, s.labels, eddy.Join{To: "board"})))
 
-	eddy.Query(app, "boards:mine", func(q *eddy.Reader, _ eddy.None) (eddy.One[membership], error) {
-		return mine.ByID(me(q)), nil
+	eddy.Query(app, "boards:mine", func(q *eddy.Reader, _ eddy.None) (eddy.List[boardLink], error) {
+		return links.List(memberBoard.Targets(s.membersByUser.Eq(me(q)).OrderBy("_creationTime"))), nil
 	})
 	eddy.Query(app, "boards:get", func(_ *eddy.Reader, a onBoard) (eddy.One[boardDetail], error) {
 		return detail.ByID(a.Board), nil

@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/eddy/eddy"
@@ -22,6 +23,9 @@ type login struct {
 	User eddy.ID[user] `json:"user"`
 	Salt []byte        `json:"salt"`
 	Hash []byte        `json:"hash"`
+	// Attempts counts those since the last that succeeded, and is forgotten at Until.
+	Attempts int       `json:"attempts"`
+	Until    time.Time `json:"until"`
 }
 
 type board struct {

@@ -294,7 +294,7 @@ test("the policies bind every function, whatever the page offers", async () => {
     onTestFinished(() => client.close());
     const { user, token } = await client.action(api.auth.signUp, { name, password: "correct horse" });
     client.setAuth({ subject: user._id, getToken: () => token });
-    const board = (await client.query(api.boards.mine))?.boards[0]?._id as Id<"boards">;
+    const board = (await client.query(api.boards.mine))[0]?._id as Id<"boards">;
     const label = (await client.query(api.boards.get, { board }))?.labels[0]?._id as Id<"labels">;
     return { client, user: user._id, board, label };
   }

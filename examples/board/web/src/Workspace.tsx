@@ -11,7 +11,7 @@ function onHashChange(listener: () => void) {
 }
 
 export function Workspace({ me }: { me: User }) {
-  const boards = useQuery(api.boards.mine).data?.boards;
+  const boards = useQuery(api.boards.mine).data;
   const create = useMutation(api.boards.create);
   const chosen = useSyncExternalStore(onHashChange, () => location.hash.slice(1));
   const current = boards?.find((board) => board._id === chosen);

@@ -38,11 +38,6 @@ export interface LabelProgress {
   readonly done: number;
 }
 
-export interface Membership {
-  readonly _id: Id<"users">;
-  readonly boards: readonly BoardLink[];
-}
-
 export interface Session {
   readonly user: User;
   readonly token: string;
@@ -77,7 +72,7 @@ export const api = {
   boards: {
     create: mutation<{ name: string }, Id<"boards">>("boards:create"),
     get: query<{ board: Id<"boards"> }, BoardDetail | null>("boards:get"),
-    mine: query<None, Membership | null>("boards:mine"),
+    mine: query<None, readonly BoardLink[]>("boards:mine"),
   },
   cards: {
     add: mutation<{ id: Id<"cards">; board: Id<"boards">; status: string; position: number; title: string }, null>("cards:add"),
