@@ -2,8 +2,6 @@ package eddy
 
 import (
 	"context"
-	"errors"
-	"sync/atomic"
 
 	"github.com/eddy/eddy/internal/engine"
 	"github.com/eddy/eddy/internal/live"
@@ -14,16 +12,10 @@ import (
 
 // Subscription follows one query in process. One goroutine at a time may call
 // Next, and any may call Close.
-type Subscription[R any] struct {
-	watcher *live.Watcher
-	live    *live.Subscription
-	woken   chan struct{}
-	closed  atomic.Bool
-	last    *result.Version
-}
+type Subscription[R any] struct{ follower live.Follower }
 
 // ErrSubscriptionClosed is what Next returns after Close.
-var ErrSubscriptionClosed = errors.New("the subscription is closed")
+var ErrSubscriptionClosed = live.ErrClosed
 
 // Subscribe follows the query as db's caller, until the subscription is closed.
 func (f QueryFunc[A, R]) Subscribe(db *DB, args A) *Subscription[R] {
@@ -33,14 +25,8 @@ func (f QueryFunc[A, R]) Subscribe(db *DB, args A) *Subscription[R] {
 	if err == nil {
 		request = e.Subscription(f.def.Name, encoded, caller)
 	}
-	s := &Subscription[R]{woken: make(chan struct{}, 1)}
-	s.watcher = e.NewWatcher(func() {
-		select {
-		case s.woken <- struct{}{}:
-		default:
-		}
-	})
-	s.live = s.watcher.Add(request, nil)
+	s := new(Subscription[R])
+	e.Hub.Follow(&s.follower, request)
 	return s
 }
 
@@ -48,33 +34,18 @@ func (f QueryFunc[A, R]) Subscribe(db *DB, args A) *Subscription[R] {
 // caller that lags skips to the newest. An error of the query's own does not end
 // the subscription: a later Next returns the result once the query has recovered.
 func (s *Subscription[R]) Next(ctx context.Context) (current R, err error) {
-	for !s.closed.Load() {
-		batch, _, err := s.watcher.Next(nil)
-		if err != nil {
+	for {
+		switch last, next, err := s.follower.Next(ctx); {
+		case err != nil:
 			return current, err
-		}
-		for _, update := range batch.Updates {
-			last, next := s.last, update.Version
-			switch s.last = next; {
-			case last != nil && wire.Equal(last, next):
-			case next.Err == nil:
-				return value.Decode[R](result.JSON(next.Root))
-			case last == nil || last.Err == nil || last.Err.Error() != next.Err.Error():
-				return current, next.Err
-			}
-		}
-		select {
-		case <-s.woken:
-		case <-ctx.Done():
-			return current, ctx.Err()
+		case last != nil && wire.Equal(last, next):
+		case next.Err == nil:
+			return value.Decode[R](result.JSON(next.Root))
+		case last == nil || last.Err == nil || last.Err.Error() != next.Err.Error():
+			return current, next.Err
 		}
 	}
-	return current, ErrSubscriptionClosed
 }
 
 // Close ends the subscription.
-func (s *Subscription[R]) Close() {
-	if !s.closed.Swap(true) {
-		s.watcher.Remove(s.live)
-	}
-}
+func (s *Subscription[R]) Close() { s.follower.Close() }

@@ -7,16 +7,21 @@ import (
 
 // alarms is a heap of the queries that the clock will make out of date.
 type alarms struct {
-	queries []*sharedQuery
-	timer   *time.Timer
+	due   []alarm
+	timer *time.Timer
+}
+
+type alarm struct {
+	query *sharedQuery
+	wake  time.Time
 }
 
 // maxSleep makes up for a wall clock that jumps, which timers do not follow.
 const maxSleep = 10 * time.Second
 
-func (h *Hub) setAlarm(q *sharedQuery) {
-	if !q.outcome.wake.IsZero() {
-		if heap.Push(&h.alarms, q); q.alarm == 1 {
+func (h *Hub) setAlarm(q *sharedQuery, wake time.Time) {
+	if !wake.IsZero() {
+		if heap.Push(&h.alarms, alarm{q, wake}); q.alarm == 1 {
 			h.armTimer()
 		}
 	}
@@ -30,9 +35,10 @@ func (h *Hub) clearAlarm(q *sharedQuery) {
 
 // ringAlarms invalidates the queries that are due at the newest step.
 func (h *Hub) ringAlarms() {
-	for a := &h.alarms; a.Len() > 0 && !a.queries[0].outcome.wake.After(h.now.clock); {
-		q := a.queries[0]
-		q.woken, q.table = Cause{TS: h.now.snapshot.TS}, nil // no commit is to blame
+	for a := &h.alarms; a.Len() > 0 && !a.due[0].wake.After(h.now.clock); {
+		q := a.due[0].query
+		record := h.activities.touch(&q.activity)
+		record.woken, record.table = Cause{TS: h.now.snapshot.TS}, nil // no commit is to blame
 		h.invalidate(q)
 	}
 }
@@ -43,7 +49,7 @@ func (h *Hub) armTimer() {
 	if a.stop(); a.Len() == 0 {
 		return
 	}
-	a.timer = time.AfterFunc(min(time.Until(a.queries[0].outcome.wake), maxSleep), func() {
+	a.timer = time.AfterFunc(min(time.Until(a.due[0].wake), maxSleep), func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if !h.closed() {
@@ -59,26 +65,26 @@ func (a *alarms) stop() {
 	}
 }
 
-func (a *alarms) Len() int { return len(a.queries) }
+func (a *alarms) Len() int { return len(a.due) }
 
 func (a *alarms) Less(i, j int) bool {
-	return a.queries[i].outcome.wake.Before(a.queries[j].outcome.wake)
+	return a.due[i].wake.Before(a.due[j].wake)
 }
 
 func (a *alarms) Swap(i, j int) {
-	a.queries[i], a.queries[j] = a.queries[j], a.queries[i]
-	a.queries[i].alarm, a.queries[j].alarm = i+1, j+1
+	a.due[i], a.due[j] = a.due[j], a.due[i]
+	a.due[i].query.alarm, a.due[j].query.alarm = i+1, j+1
 }
 
-func (a *alarms) Push(q any) {
-	a.queries = append(a.queries, q.(*sharedQuery))
-	q.(*sharedQuery).alarm = len(a.queries)
+func (a *alarms) Push(added any) {
+	a.due = append(a.due, added.(alarm))
+	added.(alarm).query.alarm = len(a.due)
 }
 
 func (a *alarms) Pop() any {
-	last := len(a.queries) - 1
-	q := a.queries[last]
-	q.alarm, a.queries[last] = 0, nil
-	a.queries = a.queries[:last]
+	last := len(a.due) - 1
+	q := a.due[last].query
+	q.alarm, a.due[last] = 0, alarm{}
+	a.due = a.due[:last]
 	return q
 }

@@ -13,7 +13,6 @@ package live
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -61,12 +60,16 @@ type Hub struct {
 	past     []*step
 	history  history
 	matcher  query.Matcher
-	queries  map[queryKey]*sharedQuery
-	views    map[string]*sharedView
-	building map[string]chan struct{}
+	queries  directory[queryKey, *sharedQuery]
+	views    directory[viewKey, *sharedView]
+	plans    map[string]sharedPlan
+	building map[viewKey]chan struct{}
 	alarms   alarms
 	retained retained
-	commits  commitLog
+	// The rest is for reports.
+	activities activities
+	commits    commitLog
+	census     census
 }
 
 // New starts a hub at the state in first, and holds that snapshot.
@@ -75,9 +78,8 @@ func New(config Config, first *store.Snapshot) *Hub {
 	h := &Hub{
 		Config:   config,
 		now:      &step{seq: 1, snapshot: first.Hold(), clock: time.Now().Round(0)},
-		queries:  map[queryKey]*sharedQuery{},
-		views:    map[string]*sharedView{},
-		building: map[string]chan struct{}{},
+		plans:    map[string]sharedPlan{},
+		building: map[viewKey]chan struct{}{},
 	}
 	h.ctx, h.cancel = context.WithCancelCause(context.Background())
 	return h
@@ -89,10 +91,8 @@ func (h *Hub) Close(cause error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.cancel(cause)
-	for _, q := range h.queries {
-		for _, r := range slices.Clone(q.runs) {
-			h.endRun(r)
-		}
+	for q := range h.queries.all() {
+		h.endRuns(q)
 		q.markSubscribers()
 	}
 	h.alarms.stop()
@@ -153,6 +153,16 @@ func (h *Hub) step(snapshot *store.Snapshot, changes []*store.Change) {
 		h.update(v)
 	}
 	h.trimRetained()
+	h.activities.trim(h.now)
+}
+
+// staleClock is how old a step's clock may be for a new subscription.
+const staleClock = time.Millisecond
+
+func (h *Hub) freshenClock() {
+	if !h.closed() && time.Since(h.now.clock) > staleClock {
+		h.step(h.now.snapshot, nil)
+	}
 }
 
 // match hands each change to the views that it affects, and returns those views
@@ -168,12 +178,12 @@ func (h *Hub) match(changes []*store.Change) (queries []*sharedQuery, views []*s
 			relevant := h.NoColumnFilter || w.Relevant(c)
 			switch owner := w.Owner.(type) {
 			case *sharedQuery:
-				if owner.note(h.now, c, table, relevant) {
+				if h.activities.note(&owner.activity, h.now, c, table, relevant) {
 					queries = append(queries, owner)
 				}
 			case *view.Part:
 				v := owner.View().Owner.(*sharedView)
-				if v.note(h.now, c, table, relevant) {
+				if h.activities.note(&v.activity, h.now, c, table, relevant) {
 					views = append(views, v)
 				}
 				if relevant {

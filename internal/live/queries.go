@@ -2,7 +2,6 @@ package live
 
 import (
 	"slices"
-	"time"
 
 	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/result"
@@ -20,57 +19,25 @@ type queryKey struct {
 
 // sharedQuery is one function call, for all its subscribers.
 type sharedQuery struct {
-	activity
+	queryKey
 	retention
-	key         queryKey
-	subscribers []*Subscription
-	runs        []*run
+	activity *activity
+	// users counts the subscribers, and the followers at rest.
+	users int
+	// subscribers and runs each begin a list, whose newest comes first.
+	subscribers *Subscription
+	runs        *run
 	// outcome has been current from step since on. It is nil while unknown.
-	outcome *outcome
+	outcome outcome
 	since   uint64
-	watches []*query.Watch
+	watches []query.Watch
 	// alarm is the query's position in Hub.alarms, plus one.
 	alarm int
 	// last is the latest result if it was a value with no views, to tell if the next is equal.
 	last *result.Version
 }
 
-// outcome is what a run returned: a fixed version, or a template over views.
-type outcome struct {
-	template result.Template
-	views    []*sharedView
-	// version is the fixed one, or else the template as last filled, at filledAt.
-	version  *result.Version
-	filledAt uint64
-	wake     time.Time
-}
-
-// at returns nil if one of the views is not known at s.
-func (o *outcome) at(s *step) *result.Version {
-	switch {
-	case len(o.views) == 0 || o.filledAt == s.seq:
-		return o.version
-	case o.template.IsHole():
-		return o.views[0].at(s)
-	}
-	parts := make([]result.Node, len(o.views))
-	for i, v := range o.views {
-		version := v.at(s)
-		if version == nil {
-			return nil
-		}
-		parts[i] = version.Root
-	}
-	var last result.Node
-	if o.version != nil {
-		last = o.version.Root
-	}
-	if root := o.template.Fill(parts, last); root != last {
-		o.version = result.NewVersion(root)
-	}
-	o.filledAt = s.seq
-	return o.version
-}
+func (q *sharedQuery) key() queryKey { return q.queryKey }
 
 // at returns the result at s, or nil if a run is needed. The nil query knows nothing.
 func (q *sharedQuery) at(s *step) *result.Version {
@@ -90,25 +57,26 @@ func (q *sharedQuery) at(s *step) *result.Version {
 // Being the same at s and now is not enough, since a watcher may stop in between.
 func (q *sharedQuery) steadySince(s *step) bool {
 	changed := func(v *sharedView) bool { return v.since > s.seq }
-	return q.outcome != nil && q.since <= s.seq && !slices.ContainsFunc(q.outcome.views, changed)
+	return q.outcome != nil && q.since <= s.seq && !slices.ContainsFunc(viewsOf(q.outcome), changed)
 }
 
 func (h *Hub) query(key queryKey) *sharedQuery {
-	q := h.queries[key]
+	q := h.queries.get(key)
 	if q == nil {
-		q = &sharedQuery{key: key}
-		h.queries[key] = q
+		q = &sharedQuery{queryKey: key}
+		h.queries.add(q)
+		h.census.count(q, +1, 0)
 	}
 	return q
 }
 
 // install makes o current, as it has been since step s.
-func (h *Hub) install(q *sharedQuery, o *outcome, reads []*query.Read, s *step) {
-	q.outcome, q.since, q.watches = o, s.seq, h.matcher.AddAll(reads, q)
-	for _, v := range o.views {
-		v.queries[q] = struct{}{}
+func (h *Hub) install(q *sharedQuery, o outcome, out *Output, s *step) {
+	q.outcome, q.since, q.watches = o, s.seq, h.matcher.AddAll(out.Reads, q)
+	for _, v := range viewsOf(o) {
+		v.queries.add(q)
 	}
-	h.setAlarm(q)
+	h.setAlarm(q, out.Wake)
 }
 
 // invalidate makes q unknown from the newest step on.
@@ -121,10 +89,10 @@ func (h *Hub) invalidate(q *sharedQuery) {
 		held.keepOutcome(q, o)
 	}
 	h.clearAlarm(q)
-	h.matcher.Remove(q.watches...)
+	h.matcher.RemoveAll(q.watches)
 	q.outcome, q.watches = nil, nil
-	for _, v := range o.views {
-		delete(v.queries, q)
+	for _, v := range viewsOf(o) {
+		v.queries.remove(q)
 		h.releaseView(v)
 	}
 	q.markSubscribers()
@@ -132,25 +100,37 @@ func (h *Hub) invalidate(q *sharedQuery) {
 }
 
 func (q *sharedQuery) markSubscribers() {
-	for _, sub := range q.subscribers {
+	for sub := q.subscribers; sub != nil; sub = sub.older {
 		sub.mark()
 	}
 }
 
-// releaseQuery retains a query with no subscriber, or forgets it if it is unknown.
+// use adds a user to q, and leave takes one away.
+func (h *Hub) use(q *sharedQuery) {
+	q.users++
+	h.census.count(q, 0, +1)
+	h.retained.remove(q)
+}
+
+func (h *Hub) leave(q *sharedQuery) {
+	q.users--
+	h.census.count(q, 0, -1)
+	h.releaseQuery(q)
+}
+
+// releaseQuery retains a query with no user, or forgets it if it is unknown.
 func (h *Hub) releaseQuery(q *sharedQuery) {
-	if len(q.subscribers) > 0 {
+	if q.users > 0 {
 		return
 	}
-	for _, r := range slices.Clone(q.runs) {
-		h.endRun(r)
-	}
+	h.endRuns(q)
 	if q.outcome != nil {
 		h.retain(q)
 		return
 	}
 	h.retained.remove(q)
-	if h.queries[q.key] == q {
-		delete(h.queries, q.key)
+	h.activities.forget(q.activity)
+	if h.queries.remove(q) {
+		h.census.count(q, -1, 0)
 	}
 }

@@ -19,8 +19,11 @@ type retainable interface {
 	size() int
 }
 
-// retention is an item's place among the retained.
-type retention struct {
+// retention is an item's place among the retained, if it has one.
+type retention struct{ kept *kept }
+
+type kept struct {
+	item    retainable
 	element *list.Element
 	until   time.Time
 	bytes   int
@@ -28,15 +31,16 @@ type retention struct {
 
 func (r *retention) place() *retention { return r }
 
-func (v *sharedView) size() int { return len(v.key) + v.view.Size() }
+// size counts the plan as if no other view shared it.
+func (v *sharedView) size() int { return 300 + int(v.planKeyBytes) + v.view.Size() }
 
 // size counts views in full even if others share them, which errs on the safe side.
 func (q *sharedQuery) size() int {
-	size := 600 + len(q.key.args) + len(q.key.caller) + 250*len(q.watches)
+	size := 600 + len(q.args) + len(q.caller) + 250*len(q.watches)
 	if q.last != nil {
 		size += q.last.Root.Size()
 	}
-	for _, v := range q.outcome.views {
+	for _, v := range viewsOf(q.outcome) {
 		size += v.size()
 	}
 	return size
@@ -44,26 +48,26 @@ func (q *sharedQuery) size() int {
 
 func (h *Hub) retain(item retainable) {
 	r := item.place()
-	if r.element != nil || h.closed() {
+	if r.kept != nil || h.closed() {
 		return
 	}
-	r.element, r.until = h.retained.list.PushBack(item), time.Now().Add(h.RetainFor)
+	r.kept = &kept{item: item, until: time.Now().Add(h.RetainFor)}
+	r.kept.element = h.retained.list.PushBack(r.kept)
 	h.resize(item)
 }
 
 // resize keeps the budget true for a retained item that has changed.
 func (h *Hub) resize(item retainable) {
-	if r := item.place(); r.element != nil {
+	if k := item.place().kept; k != nil {
 		size := item.size()
-		h.retained.bytes, r.bytes = h.retained.bytes+size-r.bytes, size
+		h.retained.bytes, k.bytes = h.retained.bytes+size-k.bytes, size
 	}
 }
 
 func (l *retained) remove(item retainable) {
-	if r := item.place(); r.element != nil {
-		l.list.Remove(r.element)
-		l.bytes -= r.bytes
-		*r = retention{}
+	if r := item.place(); r.kept != nil {
+		l.list.Remove(r.kept.element)
+		l.bytes, r.kept = l.bytes-r.kept.bytes, nil
 	}
 }
 
@@ -77,11 +81,11 @@ func (l *retained) stop() {
 func (h *Hub) trimRetained() {
 	l := &h.retained
 	for l.list.Len() > 0 && !h.closed() {
-		oldest := l.list.Front().Value.(retainable)
+		oldest := l.list.Front().Value.(*kept)
 		if l.bytes <= h.RetainBytes && l.timer != nil {
 			return
 		}
-		if left := time.Until(oldest.place().until); l.bytes <= h.RetainBytes && left > 0 {
+		if left := time.Until(oldest.until); l.bytes <= h.RetainBytes && left > 0 {
 			l.timer = time.AfterFunc(left, func() {
 				h.mu.Lock()
 				defer h.mu.Unlock()
@@ -90,7 +94,7 @@ func (h *Hub) trimRetained() {
 			})
 			return
 		}
-		h.evict(oldest)
+		h.evict(oldest.item)
 	}
 }
 
@@ -100,10 +104,10 @@ func (h *Hub) evict(item retainable) {
 		h.setVersion(item, h.now, nil)
 		h.dropView(item)
 	case *sharedQuery:
-		views := item.outcome.views
+		views := viewsOf(item.outcome)
 		h.invalidate(item)
 		for _, v := range views {
-			if v.element != nil { // it has had its time along with the query
+			if v.kept != nil { // it has had its time along with the query
 				h.evict(v)
 			}
 		}

@@ -82,6 +82,14 @@ func TestRetentionCountsWhatASummaryKeeps(t *testing.T) {
 	})
 }
 
+func heapBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // the second empties the pools
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
 func TestChurnLeavesNothingBehind(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	withFixture(t, eddy.Limits{}, func(f *fixture) {
@@ -101,11 +109,7 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 			}
 			time.Sleep(2 * time.Minute)
 			f.equal("holdings", f.hub.Holdings(), live.Holdings{})
-			var stats runtime.MemStats
-			runtime.GC()
-			runtime.GC() // the second empties the pools
-			runtime.ReadMemStats(&stats)
-			return int64(stats.HeapAlloc), runtime.NumGoroutine()
+			return heapBytes(), runtime.NumGoroutine()
 		}
 		heap, goroutines := churn()
 		// One round makes over 4 MB of results.

@@ -74,6 +74,8 @@ type run struct {
 	timer   *time.Timer
 	waiters []*Subscription
 	ended   bool
+	// older is the next of the query's runs.
+	older *run
 }
 
 // retryTimedOut is how long a query stays failed after it ran out of time. What
@@ -82,15 +84,15 @@ const retryTimedOut = 5 * time.Second
 
 func (h *Hub) startRun(q *sharedQuery, s *step, caller *Caller) *run {
 	ctx, cancel := context.WithCancelCause(h.ctx)
-	r := &run{query: q, step: s.hold(), caller: caller, cancel: cancel}
-	q.runs = append(q.runs, r)
-	function := q.key.function
+	r := &run{query: q, step: s.hold(), caller: caller, cancel: cancel, older: q.runs}
+	q.runs = r
+	function := q.function
 	r.timer = time.AfterFunc(h.Timeout, func() {
 		function.Report(h.TimeoutErr)
-		h.finish(r, Output{Err: h.TimeoutErr, Personal: true, Wake: time.Now().Add(retryTimedOut), Pin: q.key.pin}, nil)
+		h.finish(r, Output{Err: h.TimeoutErr, Personal: true, Wake: time.Now().Add(retryTimedOut), Pin: q.pin}, nil)
 	})
 	// The function may outlive the run, so it holds the snapshot for itself.
-	in := Input{Snapshot: s.snapshot.Hold(), Clock: s.clock, Args: q.key.args, Caller: caller, Pin: q.key.pin}
+	in := Input{Snapshot: s.snapshot.Hold(), Clock: s.clock, Args: q.args, Caller: caller, Pin: q.pin}
 	h.Pool.Go(func() {
 		defer in.Snapshot.Release()
 		out, views := h.evaluate(ctx, function, in, s)
@@ -142,9 +144,9 @@ func (h *Hub) evaluate(ctx context.Context, function *Function, in Input, s *ste
 
 // finish files a run's output under the key that it turned out to depend on.
 func (h *Hub) finish(r *run, out Output, views []*sharedView) {
-	o := &outcome{views: views, wake: out.Wake}
+	var template result.Template
 	if out.Err == nil {
-		o.template = result.NewTemplate(out.Value)
+		template = result.NewTemplate(out.Value)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -153,26 +155,29 @@ func (h *Hub) finish(r *run, out Output, views []*sharedView) {
 	if r.ended {
 		return
 	}
-	key := r.query.key
+	key := r.query.key()
 	key.function.personal.Store(out.Personal)
 	if key.pin, key.caller = out.Pin, ""; out.Personal {
 		key.caller = r.caller.key
 	}
 	q := h.query(key)
-	r.query.countRun()
+	r.query.activity.countRun()
+	var o outcome
 	switch {
 	case out.Err != nil:
-		o.version, q.last = result.Failed(out.Err), nil
+		o, q.last = fixed{result.Failed(out.Err)}, nil
+	case len(views) == 1 && template.IsHole():
+		o, q.last = views[0], nil
 	case len(views) > 0:
-		q.last = nil
+		o, q.last = &filled{template: template, views: views}, nil
 	case q.last != nil && result.JSON(q.last.Root) == out.Value:
-		o.version = q.last
-		r.query.tally(func(c *Counts) { c.Suppressed++ })
+		o = fixed{q.last}
+		r.query.activity.tally(Counts{Suppressed: 1})
 	default:
-		q.last = result.NewVersion(o.template.Fill(nil, nil))
-		o.version = q.last
+		q.last = result.NewVersion(template.Fill(nil, nil))
+		o = fixed{q.last}
 	}
-	h.file(q, o, out.Reads, r.step)
+	h.file(q, o, &out, r.step)
 
 	version := q.at(r.step)
 	if version == nil {
@@ -190,14 +195,14 @@ func (h *Hub) finish(r *run, out Output, views []*sharedView) {
 }
 
 // file makes o known for as long after step s as its reads stayed untouched.
-func (h *Hub) file(q *sharedQuery, o *outcome, reads []*query.Read, s *step) {
+func (h *Hub) file(q *sharedQuery, o outcome, out *Output, s *step) {
 	var own *query.Matcher
 	through := s
 	current := h.replay(s, func(s *step, changes []*store.Change) bool {
-		valid := o.wake.IsZero() || s.clock.Before(o.wake)
+		valid := out.Wake.IsZero() || s.clock.Before(out.Wake)
 		if own == nil && len(changes) > 0 {
 			own = new(query.Matcher)
-			own.AddAll(reads, nil)
+			own.AddAll(out.Reads, nil)
 		}
 		for i := 0; valid && i < len(changes); i++ {
 			own.Match(changes[i], func(w *query.Watch) { valid = valid && !w.Relevant(changes[i]) })
@@ -207,9 +212,9 @@ func (h *Hub) file(q *sharedQuery, o *outcome, reads []*query.Read, s *step) {
 		}
 		return valid
 	})
-	dropped := slices.ContainsFunc(o.views, func(v *sharedView) bool { return v.version == nil })
+	dropped := slices.ContainsFunc(viewsOf(o), func(v *sharedView) bool { return v.version == nil })
 	if current && !dropped && q.outcome == nil {
-		h.install(q, o, reads, s)
+		h.install(q, o, out, s)
 		return
 	}
 	for _, held := range h.pastBetween(s.seq, through.seq+1) {
@@ -222,6 +227,31 @@ func (h *Hub) endRun(r *run) {
 	r.ended = true
 	r.timer.Stop()
 	r.cancel(nil)
-	r.query.runs = slices.DeleteFunc(r.query.runs, func(other *run) bool { return other == r })
+	place := &r.query.runs
+	for *place != r {
+		place = &(*place).older
+	}
+	*place, r.older = r.older, nil
 	h.release(r.step)
+}
+
+func (h *Hub) endRuns(q *sharedQuery) {
+	for q.runs != nil {
+		h.endRun(q.runs)
+	}
+}
+
+// at returns the run at s among r and those older, or nil.
+func (r *run) at(s *step) *run {
+	for r != nil && r.step != s {
+		r = r.older
+	}
+	return r
+}
+
+func (r *run) oldest() *run {
+	for r.older != nil {
+		r = r.older
+	}
+	return r
 }

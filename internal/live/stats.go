@@ -1,7 +1,7 @@
 package live
 
 import (
-	"hash/maphash"
+	"cmp"
 	"math/bits"
 	"slices"
 	"strings"
@@ -39,53 +39,6 @@ func (c *Counts) add(other Counts) {
 type Cause struct {
 	TS           int64
 	Table, RowID string
-}
-
-// activity is the record of a shared query or view.
-type activity struct {
-	counts Counts
-	woken  Cause
-	// change is the last relevant one, and skips has a bit for each of the last
-	// matches, set if it was skipped.
-	change *store.Change
-	skips  uint64
-	// table is the entry of the commit log that its counts also go to.
-	table *TableReport
-	// matchedAt and hitAt are the last steps that touched it, and relevantly so.
-	matchedAt, hitAt uint64
-}
-
-func (a *activity) tally(count func(*Counts)) {
-	if count(&a.counts); a.table != nil {
-		count(&a.table.Counts)
-		count(a.table.totals)
-	}
-}
-
-// note counts a change that touched a read, and reports whether it is the
-// step's first relevant one.
-func (a *activity) note(s *step, c *store.Change, table *TableReport, relevant bool) (first bool) {
-	if a.matchedAt != s.seq {
-		a.matchedAt, a.table, a.skips = s.seq, table, a.skips<<1|1
-		a.tally(func(c *Counts) { c.Matched, c.Skipped = c.Matched+1, c.Skipped+1 })
-	}
-	if !relevant || a.hitAt == s.seq {
-		return false
-	}
-	row := c.After
-	if !row.Exists() {
-		row = c.Before
-	}
-	a.hitAt, a.woken = s.seq, Cause{s.snapshot.TS, c.Table.Name, row.ID()}
-	a.change, a.skips = c, a.skips&^1
-	a.tally(func(c *Counts) { c.Skipped-- })
-	return true
-}
-
-func (a *activity) countRun() {
-	if a.woken.TS != 0 {
-		a.tally(func(c *Counts) { c.Rerun++ })
-	}
 }
 
 // CommitReport is what one durable group of commits did.
@@ -180,41 +133,58 @@ type QueryReport struct {
 }
 
 func (r *QueryReport) include(a *activity) {
+	if a == nil {
+		return
+	}
 	r.add(a.counts)
 	r.RecentMatches += min(a.counts.Matched, 64)
 	r.RecentSkips += bits.OnesCount64(a.skips)
 	if a.woken.TS > r.Woken.TS {
 		if r.Woken, r.Change = a.woken, nil; a.woken.Table != "" {
-			r.Change = a.change
+			r.Change, r.Woken.RowID = a.change, cmp.Or(a.change.After, a.change.Before).ID()
 		}
 	}
 }
-
-var querySeed = maphash.MakeSeed()
 
 // Queries returns a report on each shared query, retained ones too.
 func (h *Hub) Queries() (reports []QueryReport) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for key, q := range h.queries {
-		report := QueryReport{
-			Function: key.function.Name, Args: key.args, Subscribers: len(q.subscribers), Personal: key.caller != "",
-			ID: maphash.Comparable(querySeed, key), Known: q.outcome != nil,
-		}
-		if report.include(&q.activity); report.Known && q.outcome.version != nil {
-			report.Err = q.outcome.version.Err
-		}
-		for _, w := range q.watches {
-			report.Reads = append(report.Reads, w.Read)
-		}
-		for i := 0; q.outcome != nil && i < len(q.outcome.views); i++ {
-			v := q.outcome.views[i]
-			report.ViewReads, report.Views = append(report.ViewReads, v.view.Reads()...), append(report.Views, v.view.Plan())
-			report.include(&v.activity)
-		}
-		reports = append(reports, report)
+	for q := range h.queries.all() {
+		reports = append(reports, q.report())
 	}
 	return reports
+}
+
+func (q *sharedQuery) report() QueryReport {
+	report := QueryReport{
+		Function: q.function.Name, Args: q.args, Subscribers: q.users, Personal: q.caller != "",
+		ID: hashOf(q.key()), Known: q.outcome != nil,
+	}
+	report.include(q.activity)
+	if o, ok := q.outcome.(fixed); ok {
+		report.Err = o.version.Err
+	}
+	for i := range q.watches {
+		report.Reads = append(report.Reads, q.watches[i].Read)
+	}
+	for _, v := range viewsOf(q.outcome) {
+		shared, prefixes := v.view.Plan()
+		plan := *shared
+		plan.Prefixes = slices.Clone(prefixes)
+		report.ViewReads, report.Views = append(report.ViewReads, v.view.Reads()...), append(report.Views, &plan)
+		report.include(v.activity)
+	}
+	return report
+}
+
+// census counts the application's shared queries, and their users.
+type census struct{ queries, users int }
+
+func (c *census) count(q *sharedQuery, queries, users int) {
+	if !strings.HasPrefix(q.function.Name, "_") { // those are the engine's own
+		c.queries, c.users = c.queries+queries, c.users+users
+	}
 }
 
 // Totals returns the counts of all commits since the start, and how many shared
@@ -222,21 +192,18 @@ func (h *Hub) Queries() (reports []QueryReport) {
 func (h *Hub) Totals() (counts Counts, queries, subscriptions int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for key, q := range h.queries {
-		if !strings.HasPrefix(key.function.Name, "_") { // those are the engine's own
-			queries, subscriptions = queries+1, subscriptions+len(q.subscribers)
-		}
-	}
-	return h.commits.totals, queries, subscriptions
+	return h.commits.totals, h.census.queries, h.census.users
 }
 
 // Holdings is how much a hub keeps. With no subscribers it falls to zero, once
 // the time of retention has passed.
 type Holdings struct {
-	Queries, Views, Watches, Alarms int
+	Queries, Views, Plans, Watches, Alarms int
 	// PastSteps are held for runs and watchers that lag, and so is the history.
 	PastSteps, HistoryBytes int
 	RetainedBytes           int
+	// Activities are the queries and views that have counts.
+	Activities int
 }
 
 // Holdings returns what the hub keeps now.
@@ -244,7 +211,7 @@ func (h *Hub) Holdings() Holdings {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return Holdings{
-		Queries: len(h.queries), Views: len(h.views), Watches: h.matcher.Len(), Alarms: h.alarms.Len(),
-		PastSteps: len(h.past), HistoryBytes: h.history.bytes, RetainedBytes: h.retained.bytes,
+		Queries: h.queries.len(), Views: h.views.len(), Plans: len(h.plans), Watches: h.matcher.Len(), Alarms: h.alarms.Len(),
+		PastSteps: len(h.past), HistoryBytes: h.history.bytes, RetainedBytes: h.retained.bytes, Activities: h.activities.list.Len(),
 	}
 }

@@ -16,7 +16,7 @@ type step struct {
 	snapshot *store.Snapshot
 	clock    time.Time
 	holders  int
-	outcomes map[*sharedQuery]*outcome
+	outcomes map[*sharedQuery]outcome
 	versions map[*sharedView]*result.Version
 }
 
@@ -43,9 +43,9 @@ func (h *Hub) pastFrom(seq uint64) int {
 // pastBetween returns the past steps in [from, to).
 func (h *Hub) pastBetween(from, to uint64) []*step { return h.past[h.pastFrom(from):h.pastFrom(to)] }
 
-func (s *step) keepOutcome(q *sharedQuery, o *outcome) {
+func (s *step) keepOutcome(q *sharedQuery, o outcome) {
 	if s.outcomes == nil {
-		s.outcomes = map[*sharedQuery]*outcome{}
+		s.outcomes = map[*sharedQuery]outcome{}
 	}
 	s.outcomes[q] = o
 }

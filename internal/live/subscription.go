@@ -1,8 +1,6 @@
 package live
 
 import (
-	"slices"
-
 	"github.com/eddy/eddy/internal/result"
 )
 
@@ -14,9 +12,9 @@ type Subscription struct {
 	watcher *Watcher
 	caller  *Caller
 	// query changes as runs show what the result depends on. It is nil with a refusal.
-	query   *sharedQuery
-	slot    int // in query.subscribers
-	refusal *result.Version
+	query        *sharedQuery
+	older, newer *Subscription // among query.subscribers
+	refusal      *result.Version
 	// from is the first step that may answer it.
 	from uint64
 	run  *run // that it waits for
@@ -33,7 +31,7 @@ func (sub *Subscription) pin() string {
 	if sub.query == nil {
 		return ""
 	}
-	return sub.query.key.pin
+	return sub.query.pin
 }
 
 func (sub *Subscription) mark() {
@@ -52,19 +50,29 @@ func (sub *Subscription) moveTo(q *sharedQuery) {
 		return
 	}
 	if old != nil {
-		last := len(old.subscribers) - 1
-		moved := old.subscribers[last]
-		old.subscribers[sub.slot], moved.slot = moved, sub.slot
-		old.subscribers[last] = nil
-		old.subscribers = old.subscribers[:last]
+		sub.unlist()
 	}
 	if sub.query = q; q != nil {
-		sub.slot, q.subscribers = len(q.subscribers), append(q.subscribers, sub)
-		h.retained.remove(q)
+		if sub.older, q.subscribers = q.subscribers, sub; sub.older != nil {
+			sub.older.newer = sub
+		}
+		h.use(q)
 	}
 	if old != nil {
-		h.releaseQuery(old)
+		h.leave(old)
 	}
+}
+
+func (sub *Subscription) unlist() {
+	if sub.older != nil {
+		sub.older.newer = sub.newer
+	}
+	if sub.newer != nil {
+		sub.newer.older = sub.older
+	} else {
+		sub.query.subscribers = sub.older
+	}
+	sub.older, sub.newer = nil, nil
 }
 
 // find sets found, or waits for a run at s.
@@ -78,15 +86,15 @@ func (sub *Subscription) find(s *step) {
 		return
 	}
 	// The result may be known as everyone's if it was personal, or the reverse.
-	key := q.key
-	if key.caller = ""; q.key.caller == "" {
+	key := q.key()
+	if key.caller = ""; q.caller == "" {
 		key.caller = sub.caller.key
 	}
-	if other := h.queries[key]; other.at(s) != nil {
+	if other := h.queries.get(key); other.at(s) != nil {
 		sub.found = other.at(s)
 		sub.moveTo(other)
-	} else if i := slices.IndexFunc(q.runs, func(r *run) bool { return r.step == s }); i >= 0 {
-		sub.await(q.runs[i])
+	} else if r := q.runs.at(s); r != nil {
+		sub.await(r)
 	} else {
 		sub.await(h.startRun(q, s, sub.caller))
 	}
@@ -111,9 +119,9 @@ func (sub *Subscription) runEnded(r *run, q *sharedQuery, version *result.Versio
 	}
 	sub.stopWaiting()
 	w := sub.watcher
-	switch key := sub.query.key; {
+	switch key := sub.query.key(); {
 	case w.target != r.step:
-	case q.key.caller == "" || q.key.caller == sub.caller.key:
+	case q.caller == "" || q.caller == sub.caller.key:
 		sub.found = version
 		sub.moveTo(q)
 	default: // that result is someone else's, so this subscriber runs as itself

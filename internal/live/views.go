@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/eddy/eddy/internal/query"
@@ -11,16 +12,50 @@ import (
 
 // sharedView is one plan's view, for every query that returns that plan.
 type sharedView struct {
-	activity
 	retention
-	key  string
-	view *view.View
+	activity *activity
+	view     *view.View
 	// version has been current from step since on. It is nil once the view is dropped.
 	version *result.Version
 	since   uint64
-	queries map[*sharedQuery]struct{}
+	queries querySet
 	// borrowers counts the runs that are about to return it.
-	borrowers int
+	borrowers    int32
+	planKeyBytes int32
+}
+
+// viewKey is equal for two views exactly if they are the same.
+type viewKey struct {
+	// plan is that of a sharedPlan.
+	plan     *query.Plan
+	prefixes string
+}
+
+func (v *sharedView) key() viewKey {
+	plan, prefixes := v.view.Plan()
+	return viewKey{plan, query.PrefixesKey(prefixes)}
+}
+
+// sharedPlan stands for all plans that differ from it in their prefixes alone,
+// as those of one function mostly do.
+type sharedPlan struct {
+	plan  *query.Plan
+	users int
+}
+
+// usePlan returns the plan that stands for the one given, whose Key is key.
+func (h *Hub) usePlan(key string, plan *query.Plan) *query.Plan {
+	shared := h.plans[key]
+	h.plans[key] = sharedPlan{cmp.Or(shared.plan, plan), shared.users + 1}
+	return cmp.Or(shared.plan, plan)
+}
+
+func (h *Hub) leavePlan(key string) {
+	if shared := h.plans[key]; shared.users > 1 {
+		h.plans[key] = sharedPlan{shared.plan, shared.users - 1}
+	} else {
+		delete(h.plans, key)
+	}
 }
 
 func (v *sharedView) at(s *step) *result.Version {
@@ -61,34 +96,35 @@ func (h *Hub) reader(ctx context.Context, s *step) *query.Reader {
 // update settles v at the newest step, and tells those who depend on it.
 func (h *Hub) update(v *sharedView) {
 	if !h.settle(v, h.now) {
-		v.tally(func(c *Counts) { c.Suppressed++ })
+		v.activity.tally(Counts{Suppressed: 1})
 		return
 	}
 	if v.version == nil {
 		h.dropView(v)
 		return
 	}
-	v.tally(func(c *Counts) { c.Diffed++ })
+	v.activity.tally(Counts{Diffed: 1})
 	h.resize(v)
-	for q := range v.queries {
+	v.queries.each(func(q *sharedQuery) {
 		q.markSubscribers()
 		h.resize(q)
-	}
+	})
 }
 
 func (h *Hub) dropView(v *sharedView) {
 	v.version = nil
 	v.view.Attach(nil)
-	delete(h.views, v.key)
-	h.retained.remove(v)
-	for q := range v.queries {
-		h.invalidate(q)
+	if plan, _ := v.view.Plan(); h.views.remove(v) {
+		h.leavePlan(plan.Key())
 	}
+	h.retained.remove(v)
+	h.activities.forget(v.activity)
+	v.queries.each(h.invalidate)
 }
 
 // releaseView retains a view that nobody uses any more.
 func (h *Hub) releaseView(v *sharedView) {
-	if len(v.queries) == 0 && v.borrowers == 0 && v.version != nil {
+	if v.queries.empty() && v.borrowers == 0 && v.version != nil {
 		h.retain(v)
 	}
 }
@@ -96,17 +132,19 @@ func (h *Hub) releaseView(v *sharedView) {
 // borrowView returns the view of plan, known at step s. It takes the lock, but
 // builds the view without it. The caller gives the view back with returnViews.
 func (h *Hub) borrowView(r *query.Reader, s *step, plan *query.Plan) (*sharedView, error) {
-	key := plan.Key()
+	planKey, key := plan.Key(), viewKey{prefixes: query.PrefixesKey(plan.Prefixes)}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	key.plan = h.usePlan(planKey, plan)
+	defer h.leavePlan(planKey)
 	// Wait for one other build at most, which may turn out to serve s too.
 	if done := h.building[key]; done != nil && !h.knows(key, s) {
 		h.mu.Unlock()
 		<-done
 		h.mu.Lock()
 	}
-	v := h.views[key]
-	if !h.knows(key, s) {
+	v := h.views.get(key)
+	if v == nil || v.at(s) == nil {
 		if h.building[key] == nil {
 			done := make(chan struct{})
 			h.building[key] = done
@@ -115,24 +153,25 @@ func (h *Hub) borrowView(r *query.Reader, s *step, plan *query.Plan) (*sharedVie
 				close(done)
 			}()
 		}
-		built, err := h.buildUnlocked(r, plan)
+		built, err := h.buildUnlocked(r, key.plan, plan.Prefixes)
 		if err != nil {
 			return nil, err
 		}
-		v = h.adopt(key, built, s)
+		v = h.adopt(key, planKey, built, s)
 	}
 	v.borrowers++
 	h.retained.remove(v)
 	return v, nil
 }
 
-func (h *Hub) knows(key string, s *step) bool {
-	return h.views[key] != nil && h.views[key].at(s) != nil
+func (h *Hub) knows(key viewKey, s *step) bool {
+	v := h.views.get(key)
+	return v != nil && v.at(s) != nil
 }
 
-func (h *Hub) buildUnlocked(r *query.Reader, plan *query.Plan) (*view.View, error) {
+func (h *Hub) buildUnlocked(r *query.Reader, plan *query.Plan, prefixes []string) (*view.View, error) {
 	h.mu.Unlock()
-	built, err := view.Build(r, plan)
+	built, err := view.BuildUnder(r, plan, prefixes)
 	h.mu.Lock()
 	if r.Context.Err() != nil { // the run has ended, and holds its step no longer
 		return nil, context.Cause(r.Context)
@@ -141,15 +180,15 @@ func (h *Hub) buildUnlocked(r *query.Reader, plan *query.Plan) (*view.View, erro
 }
 
 // adopt shares a view that was built at step s.
-func (h *Hub) adopt(key string, built *view.View, s *step) *sharedView {
+func (h *Hub) adopt(key viewKey, planKey string, built *view.View, s *step) *sharedView {
 	version := result.NewVersion(built.Root())
-	if v := h.views[key]; v != nil {
+	if v := h.views.get(key); v != nil {
 		if v.at(s) == nil {
 			s.keepVersion(v, version)
 		}
 		return v
 	}
-	v := &sharedView{key: key, view: built, version: version, since: s.seq, queries: map[*sharedQuery]struct{}{}}
+	v := &sharedView{view: built, version: version, since: s.seq, planKeyBytes: int32(len(planKey))}
 	built.Owner = v
 	var own *query.Matcher
 	current := h.replay(s, func(s *step, changes []*store.Change) bool {
@@ -172,7 +211,8 @@ func (h *Hub) adopt(key string, built *view.View, s *step) *sharedView {
 		return v
 	}
 	built.Attach(&h.matcher)
-	h.views[key] = v
+	h.views.add(v)
+	h.usePlan(planKey, key.plan)
 	return v
 }
 

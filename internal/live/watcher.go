@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"time"
 
 	"github.com/eddy/eddy/internal/result"
 	"github.com/eddy/eddy/internal/value"
@@ -55,12 +54,18 @@ type Request struct {
 	Refusal error
 }
 
+// key guesses from the function's last run whether the caller will matter.
+func (r Request) key() queryKey {
+	key := queryKey{function: r.Function, args: r.Args, pin: r.Pin}
+	if r.Function.personal.Load() {
+		key.caller = r.Caller.key
+	}
+	return key
+}
+
 // NewWatcher returns a watcher with no subscriptions. It calls wake, which must
 // not block or call the hub, when Next may have something new.
 func (h *Hub) NewWatcher(wake func()) *Watcher { return &Watcher{hub: h, wake: wake} }
-
-// staleClock is how old a step's clock may be for a new subscription.
-const staleClock = time.Millisecond
 
 // Add subscribes, and puts the first result in a later batch. That result is no
 // older than this call. Tag is for the caller's own use.
@@ -68,19 +73,18 @@ func (w *Watcher) Add(request Request, tag any) *Subscription {
 	h := w.hub
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.closed() && time.Since(h.now.clock) > staleClock {
-		h.step(h.now.snapshot, nil)
+	h.freshenClock()
+	if request.Refusal == nil {
+		return w.add(h.query(request.key()), request.Caller, tag)
 	}
-	sub := &Subscription{Tag: tag, watcher: w, caller: request.Caller, from: h.now.seq}
-	if request.Refusal != nil {
-		sub.refusal = result.Failed(request.Refusal)
-	} else {
-		key := queryKey{function: request.Function, args: request.Args, pin: request.Pin}
-		if request.Function.personal.Load() {
-			key.caller = request.Caller.key
-		}
-		sub.moveTo(h.query(key))
-	}
+	sub := w.add(nil, request.Caller, tag)
+	sub.refusal = result.Failed(request.Refusal)
+	return sub
+}
+
+func (w *Watcher) add(q *sharedQuery, caller *Caller, tag any) *Subscription {
+	sub := &Subscription{Tag: tag, watcher: w, caller: caller, from: w.hub.now.seq}
+	sub.moveTo(q)
 	w.floor = sub.from
 	sub.mark()
 	return sub
@@ -90,6 +94,11 @@ func (w *Watcher) Add(request Request, tag any) *Subscription {
 func (w *Watcher) Remove(subs ...*Subscription) {
 	w.hub.mu.Lock()
 	defer w.hub.mu.Unlock()
+	w.remove(subs...)
+	w.hub.trimRetained()
+}
+
+func (w *Watcher) remove(subs ...*Subscription) {
 	for _, sub := range subs {
 		sub.stopWaiting()
 		sub.moveTo(nil)
@@ -99,7 +108,6 @@ func (w *Watcher) Remove(subs ...*Subscription) {
 		w.dropTarget()
 		w.wake()
 	}
-	w.hub.trimRetained()
 }
 
 // Restart forgets the batch under way, so that the next one answers every Add
@@ -138,20 +146,25 @@ func (w *Watcher) Next(spare []Update) (Batch, bool, error) {
 	if h.closed() {
 		return Batch{}, false, context.Cause(h.ctx)
 	}
+	batch, ok := w.next(spare)
+	return batch, ok, nil
+}
+
+func (w *Watcher) next(spare []Update) (Batch, bool) {
 	if !w.ready && w.waiting == 0 {
 		w.batch.Updates = spare[:0]
 		w.gather()
 	}
 	if !w.ready {
 		w.batch.Updates = nil
-		return Batch{}, false, nil
+		return Batch{}, false
 	}
 	batch := w.batch
 	w.batch, w.ready = Batch{}, false
-	if w.last != h.now.seq || len(w.dirty) > 0 {
+	if w.last != w.hub.now.seq || len(w.dirty) > 0 {
 		w.wake()
 	}
-	return batch, true, nil
+	return batch, true
 }
 
 // gather finds each dirty result at the target step, or starts to wait for it.
@@ -180,10 +193,10 @@ func (w *Watcher) pick() *step {
 	best := w.hub.now
 	var outOfStep *Subscription
 	for _, sub := range w.dirty {
-		if sub.query == nil || len(sub.query.runs) == 0 || sub.query.at(w.hub.now) != nil {
+		if sub.query == nil || sub.query.runs == nil || sub.query.at(w.hub.now) != nil {
 			continue
 		}
-		s := sub.query.runs[len(sub.query.runs)-1].step
+		s := sub.query.runs.step
 		switch {
 		case s.seq < max(w.floor, w.last) || sub.query.at(s) != nil && s.seq == w.last:
 			outOfStep = sub
@@ -193,7 +206,7 @@ func (w *Watcher) pick() *step {
 	}
 	if outOfStep != nil && best == w.hub.now && !w.waited {
 		w.waited = true
-		outOfStep.await(outOfStep.query.runs[0])
+		outOfStep.await(outOfStep.query.runs.oldest())
 		return nil
 	}
 	return best

@@ -8,11 +8,11 @@ func (w *Watch) depth() int {
 	if w == nil {
 		return 0
 	}
-	return w.height
+	return int(uint8(w.order))
 }
 
 func (w *Watch) precedes(other *Watch) bool {
-	return w.Start < other.Start || w.Start == other.Start && w.serial < other.serial
+	return w.Start < other.Start || w.Start == other.Start && w.order < other.order
 }
 
 func (w *Watch) insert(added *Watch) *Watch {
@@ -47,12 +47,12 @@ func (w *Watch) remove(gone *Watch) *Watch {
 }
 
 func (w *Watch) update() *Watch {
-	w.height, w.maxEnd = 1+max(w.left.depth(), w.right.depth()), w.End
-	if w.left != nil {
-		w.maxEnd = max(w.maxEnd, w.left.maxEnd)
+	w.order, w.farthest = w.order&^0xff|uint64(1+max(w.left.depth(), w.right.depth())), w
+	if w.right != nil && w.right.farthest.End > w.End {
+		w.farthest = w.right.farthest
 	}
-	if w.right != nil {
-		w.maxEnd = max(w.maxEnd, w.right.maxEnd)
+	if w.left != nil && w.left.farthest.End > w.farthest.End {
+		w.farthest = w.left.farthest
 	}
 	return w
 }
@@ -89,7 +89,7 @@ func (w *Watch) rotateRight() *Watch {
 
 // stab visits the watches that hold key but not except.
 func (w *Watch) stab(key, except string, visit func(*Watch)) {
-	for ; w != nil && key < w.maxEnd; w = w.right {
+	for ; w != nil && key < w.farthest.End; w = w.right {
 		w.left.stab(key, except, visit)
 		if key < w.Start {
 			return

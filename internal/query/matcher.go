@@ -24,57 +24,69 @@ type Watch struct {
 
 	// The rest makes it a node of an interval tree.
 	left, right *Watch
-	serial      uint64
-	height      int
-	maxEnd      string
+	// farthest has the highest End in this subtree.
+	farthest *Watch
+	// order is a serial number, above the height in its low byte.
+	order uint64
 }
 
 // Add starts to watch read on behalf of owner.
 func (m *Matcher) Add(read Read, owner any) *Watch {
+	w := new(Watch)
+	m.Start(w, read, owner)
+	return w
+}
+
+// Start is Add with the caller's memory, which stays in place until it is removed.
+func (m *Matcher) Start(w *Watch, read Read, owner any) {
 	if m.rows == nil {
 		m.rows, m.trees = map[string]*Watch{}, map[*store.Index]*Watch{}
 	}
 	m.serial++
 	m.count++
-	w := &Watch{Read: read, Owner: owner, serial: m.serial}
+	*w = Watch{Read: read, Owner: owner, order: m.serial << 8}
 	if !read.Index.IsByID() {
 		m.trees[read.Index] = m.trees[read.Index].insert(w)
-		return w
+		return
 	}
 	if w.right = m.rows[read.Start]; w.right != nil {
 		w.right.left = w
 	}
 	m.rows[read.Start] = w
-	return w
 }
 
 // AddAll watches each of the reads.
-func (m *Matcher) AddAll(reads []*Read, owner any) []*Watch {
-	watches := make([]*Watch, len(reads))
+func (m *Matcher) AddAll(reads []*Read, owner any) []Watch {
+	watches := make([]Watch, len(reads))
 	for i, read := range reads {
-		watches[i] = m.Add(*read, owner)
+		m.Start(&watches[i], *read, owner)
 	}
 	return watches
 }
 
-// Remove stops the watches, which must be in m.
-func (m *Matcher) Remove(watches ...*Watch) {
-	m.count -= len(watches)
-	for _, w := range watches {
-		switch {
-		case !w.Index.IsByID():
-			m.trees[w.Index] = m.trees[w.Index].remove(w)
-			continue
-		case w.left != nil:
-			w.left.right = w.right
-		case w.right != nil:
-			m.rows[w.Start] = w.right
-		default:
-			delete(m.rows, w.Start)
-		}
-		if w.right != nil {
-			w.right.left = w.left
-		}
+// Remove stops a watch, which must be in m.
+func (m *Matcher) Remove(w *Watch) {
+	m.count--
+	switch {
+	case !w.Index.IsByID():
+		m.trees[w.Index] = m.trees[w.Index].remove(w)
+		return
+	case w.left != nil:
+		w.left.right = w.right
+	case w.right != nil:
+		m.rows[w.Start] = w.right
+	default:
+		delete(m.rows, w.Start)
+	}
+	if w.right != nil {
+		w.right.left = w.left
+	}
+}
+
+// RemoveAll stops each of the watches.
+func (m *Matcher) RemoveAll(watches []Watch) {
+	for i := range watches {
+		m.Remove(&watches[i])
 	}
 }
 

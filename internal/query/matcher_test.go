@@ -69,8 +69,8 @@ func checkTree(t *testing.T, w *Watch) (height int, maxEnd string) {
 	left, leftEnd := checkTree(t, w.left)
 	right, rightEnd := checkTree(t, w.right)
 	height, maxEnd = 1+max(left, right), max(w.End, leftEnd, rightEnd)
-	if max(left-right, right-left) > 1 || w.height != height || w.maxEnd != maxEnd {
-		t.Fatalf("a node has height %d and end %q over heights %d and %d and end %q", w.height, w.maxEnd, left, right, maxEnd)
+	if max(left-right, right-left) > 1 || w.depth() != height || w.farthest.End != maxEnd {
+		t.Fatalf("a node has height %d and end %q over heights %d and %d and end %q", w.depth(), w.farthest.End, left, right, maxEnd)
 	}
 	return height, maxEnd
 }

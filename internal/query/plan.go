@@ -117,7 +117,8 @@ func (p *Plan) Read(prefix string, w Window) Read {
 	case w.Through != "":
 		span.End = min(span.End, w.Through+"\x00")
 	}
-	return Read{p.Index, store.Interval{Start: prefix + span.Start, End: prefix + span.End}, p.Columns}
+	end := prefix + span.End // the start shares its bytes where it can
+	return Read{p.Index, store.Interval{Start: end[:len(prefix)] + span.Start, End: end}, p.Columns}
 }
 
 // ScanKey returns the scan key of an index key that begins with prefix.
@@ -143,8 +144,16 @@ func (p *Plan) OrderKey(scanKey string, row value.JSON) string {
 	return string(key)
 }
 
-// Key is equal for two plans exactly if they can share one view.
+// Key is equal for two plans exactly if they differ in their Prefixes at most.
 func (p *Plan) Key() string { return string(p.appendKey(make(keyBuilder, 0, 128))) }
+
+// PrefixesKey is equal for two plans' Prefixes exactly if those are.
+func PrefixesKey(prefixes []string) string {
+	if len(prefixes) == 1 {
+		return prefixes[0]
+	}
+	return string(keyBuilder(value.KeyEnd).strings(prefixes...)) // no index begins so
+}
 
 // keyBuilder writes each part with its length, so that no two can run together.
 type keyBuilder []byte
@@ -186,8 +195,8 @@ func (k keyBuilder) joins(joins ...*Join) keyBuilder {
 }
 
 func (p *Plan) appendKey(k keyBuilder) keyBuilder {
-	k = k.strings(p.Prefixes...).strings(p.Index.Prefix, p.Span.Start, p.Span.End, p.Window.After, p.Window.Through)
-	k = k.flags(p.Desc, p.Single, p.Via != nil, p.Page != nil, p.Projection != nil, p.Summary != nil)
+	k = k.strings(p.Index.Prefix, p.Span.Start, p.Span.End, p.Window.After, p.Window.Through)
+	k = k.flags(p.Desc, p.Single, p.Keyed, p.Via != nil, p.Page != nil, p.Projection != nil, p.Summary != nil)
 	k = p.Filter.appendKey(k.number(p.Limit).sort(p.Sort).joins(p.Tests...))
 	if p.Via != nil {
 		k = k.joins(p.Via)

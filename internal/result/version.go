@@ -13,9 +13,14 @@ type Version struct {
 
 	// id names the version in its successors' differences. A pointer would
 	// chain every version to all that came before it.
-	id          uint64
-	mu          sync.Mutex
-	differences []difference
+	id uint64
+	// differences is nil until one is asked for.
+	differences atomic.Pointer[differences]
+}
+
+type differences struct {
+	sync.Mutex
+	kept []difference
 }
 
 type difference struct {
@@ -41,17 +46,18 @@ func Failed(err error) *Version { return &Version{Err: err, id: lastID.Add(1)} }
 // Difference returns the encoded change from an earlier version. It calls
 // encode once, however many subscribers ask. Nobody may modify the bytes.
 func (v *Version) Difference(from *Version, format Format, encode func(before, after Node) []byte) []byte {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for _, d := range v.differences {
+	if v.differences.Load() == nil {
+		v.differences.CompareAndSwap(nil, new(differences))
+	}
+	all := v.differences.Load()
+	all.Lock()
+	defer all.Unlock()
+	for _, d := range all.kept {
 		if d.from == from.id && d.format == format {
 			return d.encoded
 		}
 	}
-	if len(v.differences) == keptDifferences {
-		v.differences = v.differences[:keptDifferences-1]
-	}
 	encoded := encode(from.Root, v.Root)
-	v.differences = append(v.differences, difference{from.id, format, encoded})
+	all.kept = append(all.kept[:min(len(all.kept), keptDifferences-1)], difference{from.id, format, encoded})
 	return encoded
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -160,7 +161,11 @@ func (it *Iterator) takeStored() bool {
 	if it.err = err; err != nil {
 		return false
 	}
-	both := string(key) + string(v) // one allocation
+	var text strings.Builder // one allocation for both
+	text.Grow(len(key) + len(v))
+	text.Write(key)
+	text.Write(v)
+	both := text.String()
 	it.Key = both[:len(key)]
 	if rowKey, ok := pointsTo(both[len(key):]); ok {
 		it.Row, it.err = it.state.Get(it.table, rowKey)

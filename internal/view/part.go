@@ -1,6 +1,8 @@
 package view
 
 import (
+	"slices"
+
 	"github.com/eddy/eddy/internal/ordered"
 	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/result"
@@ -10,18 +12,14 @@ import (
 
 // Part keeps the result of one plan under one set of prefixes.
 type Part struct {
-	view     *View
+	view *View
+	// plan has prefixes of its own, which are not the part's concern.
 	plan     *query.Plan
 	prefixes []string
-	key      partKey
-	depth    int
-	parents  map[*link]struct{}
-	watches  []*query.Watch // one for each prefix
-
-	// What there is to settle: changed rows, and links with a changed child.
-	queued  bool
-	changes []*store.Change
-	stale   []*link
+	watches  []query.Watch // one for each prefix
+	// branch is nil in the root, and pending while there is nothing to settle.
+	branch  *branch
+	pending *pending
 
 	// selected holds, by order key, the whole rows that pass the filter. Their
 	// irrelevant columns may be out of date.
@@ -42,13 +40,26 @@ type Part struct {
 	held holding
 }
 
+// branch is a part's place below the root.
+type branch struct {
+	prefix  string
+	depth   int
+	parents []*link
+}
+
+// pending is what a part has to settle: changed rows, and links with a changed child.
+type pending struct {
+	changes []*store.Change
+	stale   []*link
+}
+
 // link ties one of a part's rows to the parts that its join keys lead to.
 type link struct {
 	owner *Part
 	// key is a candidate's scan key, or an item's order key.
 	key       string
 	row       value.JSON
-	children  []*Part
+	children  []child
 	candidate bool
 	released  bool
 	// orderKey is where a candidate stands in the selection, if chosen.
@@ -56,28 +67,33 @@ type link struct {
 	chosen   bool
 }
 
+// child is a part, with the position of one link among its parents.
+type child struct {
+	*Part
+	slot int
+}
+
 // load reads the part for the first time.
 func (p *Part) load(r *query.Reader) error {
 	if p.plan.Summary != nil {
 		p.summary = newSummary(p.plan.Summary)
 	}
-	if p.plan.Limit == 0 {
-		p.prefixes = nil
-	}
 	if _, err := p.fill(r, 0); err != nil {
 		return err
 	}
 	p.watch()
-	return p.render(r)
+	return p.render(r, nil)
 }
 
 func (p *Part) settle(r *query.Reader) error {
-	for _, c := range p.changes {
+	work := p.pending
+	p.pending = nil
+	for _, c := range work.changes {
 		if err := p.apply(r, c); err != nil {
 			return err
 		}
 	}
-	for _, l := range p.stale {
+	for _, l := range work.stale {
 		if l.candidate && !l.released {
 			p.judge(l, p.choose)
 		}
@@ -90,70 +106,88 @@ func (p *Part) settle(r *query.Reader) error {
 		p.unwatch()
 		p.watch()
 	}
-	if err := p.render(r); err != nil {
+	if err := p.render(r, work.stale); err != nil {
 		return err
 	}
-	p.changes, p.stale = nil, nil
-	if p.node != before {
-		for l := range p.parents {
-			l.owner.stale = append(l.owner.stale, l)
-			l.owner.enqueue()
+	if p.node != before && p.branch != nil {
+		for _, l := range p.branch.parents {
+			above := l.owner.enqueue()
+			above.stale = append(above.stale, l)
 		}
 	}
 	return nil
 }
 
 func (p *Part) watch() {
-	if p.view.matcher == nil {
+	if p.view.matcher == nil || p.plan.Limit == 0 {
 		return
 	}
 	window := p.plan.ScanWindow()
 	if p.edge != "" {
 		window.Through = p.edge
 	}
-	for _, prefix := range p.prefixes {
-		p.watches = append(p.watches, p.view.matcher.Add(p.plan.Read(prefix, window), p))
+	if p.watches == nil {
+		p.watches = make([]query.Watch, len(p.prefixes))
+	}
+	for i, prefix := range p.prefixes {
+		read := p.plan.Read(prefix, window)
+		p.prefixes[i] = read.End[:len(prefix)] // the same bytes, now held once
+		p.view.matcher.Start(&p.watches[i], read, p)
 	}
 }
 
 func (p *Part) unwatch() {
 	if p.view.matcher != nil {
-		p.view.matcher.Remove(p.watches...)
-		p.watches = p.watches[:0]
+		p.view.matcher.RemoveAll(p.watches)
+		clear(p.watches) // or they would keep their neighbors in memory
 	}
 }
 
 // link returns a link from row through each of the joins.
 func (p *Part) link(r *query.Reader, key string, row value.JSON, joins []*query.Join) (*link, error) {
-	v := p.view
-	l := &link{owner: p, key: key, row: row, children: make([]*Part, len(joins))}
+	l := &link{owner: p, key: key, row: row, children: make([]child, len(joins))}
 	for i, join := range joins {
-		prefix, related := join.Prefix(row)
-		key := partKey{join.Plan, prefix}
-		child := v.related[key]
-		if child == nil {
-			child = &Part{view: v, plan: join.Plan, key: key, depth: p.depth + 1, parents: map[*link]struct{}{}}
-			if related {
-				child.prefixes = []string{prefix}
-			}
-			if v.related == nil {
-				v.related = map[partKey]*Part{}
-			}
-			v.related[key] = child
-			if err := child.load(r); err != nil {
-				return nil, err
-			}
+		part, err := p.follow(r, join, row)
+		if err != nil {
+			return nil, err
 		}
-		child.parents[l], l.children[i] = struct{}{}, child
+		l.children[i], part.branch.parents = child{part, len(part.branch.parents)}, append(part.branch.parents, l)
 	}
 	return l, nil
 }
 
+// follow returns the part that join leads to from row, and loads it if it is new.
+func (p *Part) follow(r *query.Reader, join *query.Join, row value.JSON) (*Part, error) {
+	v := p.view
+	if v.related == nil {
+		v.related = &related{parts: map[partKey]*Part{}}
+	}
+	prefix, leads := join.Prefix(row)
+	key := partKey{join.Plan, prefix}
+	if known := v.related.parts[key]; known != nil {
+		return known, nil
+	}
+	part := &Part{view: v, plan: join.Plan, branch: &branch{prefix: prefix, depth: 1}}
+	if p.branch != nil {
+		part.branch.depth += p.branch.depth
+	}
+	if leads {
+		part.prefixes = []string{prefix}
+	}
+	v.related.parts[key] = part
+	return part, part.load(r)
+}
+
 func (l *link) release() {
 	l.released = true
-	for _, child := range l.children {
-		if delete(child.parents, l); len(child.parents) == 0 {
-			child.view.orphans = append(child.view.orphans, child)
+	for _, c := range l.children {
+		parents := c.branch.parents
+		last := len(parents) - 1
+		moved := parents[last]
+		moved.children[slices.IndexFunc(moved.children, func(other child) bool { return other.Part == c.Part })].slot = c.slot
+		parents[c.slot], parents[last] = moved, nil
+		if c.branch.parents = parents[:last]; last == 0 {
+			c.view.related.orphans = append(c.view.related.orphans, c.Part)
 		}
 	}
 }
@@ -165,8 +199,10 @@ func (p *Part) hold(next holding) {
 	p.held = next
 }
 
+func (p *Part) key() partKey { return partKey{p.plan, p.branch.prefix} }
+
 func (p *Part) drop() {
-	delete(p.view.related, p.key)
+	delete(p.view.related.parts, p.key())
 	p.hold(holding{})
 	p.unwatch()
 	for _, l := range p.candidates.All() {

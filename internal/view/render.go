@@ -10,7 +10,7 @@ import (
 )
 
 // render brings the part's node in line with its selection and its children.
-func (p *Part) render(r *query.Reader) (err error) {
+func (p *Part) render(r *query.Reader, stale []*link) (err error) {
 	plan, before, selection := p.plan, p.rows, p.selected
 	if plan.Limit != query.NoLimit {
 		selection = selection.Take(plan.Limit)
@@ -20,9 +20,13 @@ func (p *Part) render(r *query.Reader) (err error) {
 		for c := range ordered.Diff(p.rendered, selection) {
 			p.summary.replace(c.Before, c.After)
 		}
-		p.rows, err = p.summary.render(p.rows)
+		if plan.Single {
+			p.node, err = p.summary.renderWhole(p.node)
+		} else {
+			p.rows, err = p.summary.render(p.rows)
+		}
 	case plan.Projection != nil:
-		err = p.project(r, selection)
+		err = p.project(r, selection, stale)
 	case p.node == nil || differ(p.rendered, selection):
 		p.rows = selection
 	}
@@ -31,9 +35,9 @@ func (p *Part) render(r *query.Reader) (err error) {
 	}
 	p.rendered = selection
 
-	held := holding{rows: max(p.selected.Len(), p.candidates.Len())}
+	held := holding{rows: int32(max(p.selected.Len(), p.candidates.Len()))}
 	if p.summary != nil {
-		held.tallies = len(p.summary.groups) + p.summary.kept
+		held.tallies = int32(p.summary.size())
 	}
 	p.hold(held)
 	switch {
@@ -57,7 +61,7 @@ func differ(a, b result.Rows) bool {
 	return false
 }
 
-func (p *Part) project(r *query.Reader, selection result.Rows) error {
+func (p *Part) project(r *query.Reader, selection result.Rows, stale []*link) error {
 	var added []entry
 	for c := range ordered.Diff(p.rendered, selection) {
 		if old := p.items[c.Key]; old != nil {
@@ -85,7 +89,7 @@ func (p *Part) project(r *query.Reader, selection result.Rows) error {
 		}
 	}
 	p.rows = withAll(p.rows, added)
-	for _, l := range p.stale {
+	for _, l := range stale {
 		if !l.candidate && !l.released {
 			p.recompose(l)
 		}

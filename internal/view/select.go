@@ -20,6 +20,9 @@ func (p *Part) windowed() bool { return p.plan.Limit > 0 && p.plan.Sort == nil }
 // fill scans on from the edge until the limit is full or the rows end. It stops
 // after maxScan rows, if that is above 0, and then returns the last scan key.
 func (p *Part) fill(r *query.Reader, maxScan int) (cappedAt string, err error) {
+	if p.plan.Limit == 0 {
+		return "", nil
+	}
 	window := p.plan.ScanWindow()
 	window.After = cmp.Or(p.edge, window.After)
 	var found []entry

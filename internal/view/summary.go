@@ -8,31 +8,50 @@ import (
 	"github.com/eddy/eddy/internal/value"
 )
 
-// summary keeps the measures of each group of rows.
+// summary keeps the measures of all its rows together, or of each group of them.
 type summary struct {
 	*query.Summary
-	groups  map[string]*group
-	touched []*group
-	key     []byte
+	whole  measured
+	groups *groups // nil unless the plan has groups
 	// kept counts the values that minimums and maximums keep.
 	kept int
 }
 
-type group struct {
-	key     string
-	rows    int
-	touched bool
-	// Each measure uses the element at its position in one of these.
-	labels []value.JSON
+// measured is what is known of some rows.
+type measured struct {
+	rows int
+	// totals has an element for each measure, once one of them needs it.
 	totals []total
 }
 
+type groups struct {
+	byKey   map[string]*group
+	touched []*group
+	key     []byte
+}
+
+type group struct {
+	measured
+	key     string
+	touched bool
+	// labels has an element for each measure, which is set if that groups.
+	labels []value.JSON
+}
+
 func newSummary(plan *query.Summary) *summary {
-	s := &summary{Summary: plan, groups: map[string]*group{}}
-	if !plan.Grouped() {
-		s.group("") // it exists even with no rows
+	s := &summary{Summary: plan}
+	if plan.Grouped() {
+		s.groups = &groups{byKey: map[string]*group{}}
 	}
 	return s
+}
+
+// size returns how many groups and values the summary keeps.
+func (s *summary) size() int {
+	if s.groups == nil {
+		return 1 + s.kept
+	}
+	return len(s.groups.byKey) + s.kept
 }
 
 // replace takes nil for a row that is absent.
@@ -47,11 +66,14 @@ func (s *summary) replace(before, after result.Node) {
 
 // add counts a row in if sign is +1, and out if it is -1.
 func (s *summary) add(row value.JSON, sign int) {
-	g := s.group(row)
+	g := &s.whole
+	if s.groups != nil {
+		g = &s.groups.touch(s.Measures, row).measured
+	}
 	g.rows += sign
 	for i, m := range s.Measures {
 		if m.Kind != query.PartCount && !m.Groups() {
-			t := &g.totals[i]
+			t := s.total(g, i)
 			s.kept -= t.kept()
 			t.add(m.Kind, row.Get(m.Column), sign)
 			s.kept += t.kept()
@@ -59,25 +81,33 @@ func (s *summary) add(row value.JSON, sign int) {
 	}
 }
 
-func (s *summary) group(row value.JSON) *group {
-	s.key = s.key[:0]
-	for _, m := range s.Measures {
+func (s *summary) total(g *measured, measure int) *total {
+	if g.totals == nil {
+		g.totals = make([]total, len(s.Measures))
+	}
+	return &g.totals[measure]
+}
+
+// touch returns the group of row, and notes that it has to be rendered.
+func (all *groups) touch(measures []query.Measure, row value.JSON) *group {
+	all.key = all.key[:0]
+	for _, m := range measures {
 		if m.Groups() {
-			s.key = value.AppendKey(s.key, label(m, row))
+			all.key = value.AppendKey(all.key, label(m, row))
 		}
 	}
-	g := s.groups[string(s.key)]
+	g := all.byKey[string(all.key)]
 	if g == nil {
-		g = &group{key: string(s.key), labels: make([]value.JSON, len(s.Measures)), totals: make([]total, len(s.Measures))}
-		for i, m := range s.Measures {
+		g = &group{key: string(all.key), labels: make([]value.JSON, len(measures))}
+		for i, m := range measures {
 			if m.Groups() {
 				g.labels[i] = label(m, row).Clone() // or it would keep its whole row in memory
 			}
 		}
-		s.groups[g.key] = g
+		all.byKey[g.key] = g
 	}
 	if !g.touched {
-		g.touched, s.touched = true, append(s.touched, g)
+		g.touched, all.touched = true, append(all.touched, g)
 	}
 	return g
 }
@@ -90,43 +120,52 @@ func label(m query.Measure, row value.JSON) value.JSON {
 	return v
 }
 
+// renderWhole returns the node of a summary with no groups, which is old if that is current.
+func (s *summary) renderWhole(old result.Node) (result.Node, error) {
+	return s.node(old, &s.whole, nil)
+}
+
 // render returns rows with the groups that were touched since the last call.
-func (s *summary) render(rows result.Rows) (result.Rows, error) {
-	for _, g := range s.touched {
-		g.touched = false
-		if g.rows == 0 && s.Grouped() {
-			delete(s.groups, g.key)
+func (s *summary) render(rows result.Rows) (_ result.Rows, err error) {
+	if s.groups == nil {
+		return s.renderRow(rows, &group{measured: s.whole})
+	}
+	for _, g := range s.groups.touched {
+		if g.touched = false; g.rows == 0 {
+			delete(s.groups.byKey, g.key)
 			rows = rows.Delete(g.key)
-			continue
-		}
-		text, err := s.text(g)
-		if err != nil {
+		} else if rows, err = s.renderRow(rows, g); err != nil {
 			return rows, err
 		}
-		old, _ := rows.Get(g.key)
-		if node := reuse(old, text); node != old {
-			rows = rows.Set(g.key, node)
-		}
 	}
-	s.touched = s.touched[:0]
+	s.groups.touched = nil
 	return rows, nil
 }
 
-func (s *summary) text(g *group) (text []byte, err error) {
-	text = append(make([]byte, 0, 64), '{')
+func (s *summary) renderRow(rows result.Rows, g *group) (result.Rows, error) {
+	old, _ := rows.Get(g.key)
+	node, err := s.node(old, &g.measured, g.labels)
+	if err != nil || node == old {
+		return rows, err
+	}
+	return rows.Set(g.key, node), nil
+}
+
+func (s *summary) node(old result.Node, g *measured, labels []value.JSON) (_ result.Node, err error) {
+	text := append(make([]byte, 0, 64), '{')
 	for i, m := range s.Measures {
-		v := g.labels[i]
-		if m.Kind == query.PartCount {
+		var v value.JSON
+		if m.Groups() {
+			v = labels[i]
+		} else if m.Kind == query.PartCount {
 			v = value.Number(float64(g.rows))
-		} else if !m.Groups() {
-			if v, err = g.totals[i].value(m); err != nil {
-				return nil, err
-			}
+		} else if v, err = s.total(g, i).value(m); err != nil {
+			return nil, err
 		}
 		if s.Scalar {
-			return append(text[:0], v...), nil
+			return reuse(old, append(text[:0], v...)), nil
 		}
 		text = m.Field.AppendMember(text, v)
 	}
-	return append(text, '}'), nil
+	return reuse(old, append(text, '}')), nil
 }

@@ -8,6 +8,8 @@
 package view
 
 import (
+	"slices"
+
 	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/result"
 	"github.com/eddy/eddy/internal/store"
@@ -19,22 +21,27 @@ type View struct {
 	// Owner is for whoever finds one of the view's parts in a matcher.
 	Owner any
 
-	root    *Part
+	root    Part
 	node    result.Node
-	related map[partKey]*Part
+	related *related // nil until a relation is met
 	matcher *query.Matcher
+	held    holding
+}
+
+// related is the parts below the root.
+type related struct {
+	parts map[partKey]*Part
 	// queued holds the parts that have something to settle, by depth.
 	queued [][]*Part
 	// orphans lost their last parent in this step, and may yet find another.
 	orphans []*Part
-	held    holding
 }
 
 // holding is an amount that parts keep in memory.
 type holding struct {
-	rows int
+	rows int32
 	// tallies are the groups of summaries, and the values that they keep.
-	tallies int
+	tallies int32
 }
 
 type partKey struct {
@@ -44,8 +51,13 @@ type partKey struct {
 
 // Build reads the result of plan.
 func Build(r *query.Reader, plan *query.Plan) (*View, error) {
+	return BuildUnder(r, plan, plan.Prefixes)
+}
+
+// BuildUnder is Build with other prefixes than the plan's, so that views can share one plan.
+func BuildUnder(r *query.Reader, plan *query.Plan, prefixes []string) (*View, error) {
 	v := &View{}
-	v.root = &Part{view: v, plan: plan, prefixes: plan.Prefixes}
+	v.root = Part{view: v, plan: plan, prefixes: slices.Clone(prefixes)}
 	if err := v.root.load(r); err != nil {
 		return nil, err
 	}
@@ -55,9 +67,16 @@ func Build(r *query.Reader, plan *query.Plan) (*View, error) {
 // Root returns the result.
 func (v *View) Root() result.Node { return v.node }
 
+// Plan returns what the view was built from. Nobody may keep or modify the prefixes.
+func (v *View) Plan() (plan *query.Plan, prefixes []string) { return v.root.plan, v.root.prefixes }
+
 // Size estimates the memory that the view holds.
 func (v *View) Size() int {
-	return 2*v.node.Size() + 300*v.held.rows + 100*v.held.tallies + 600*(1+len(v.related))
+	size := 2*v.node.Size() + 300*int(v.held.rows) + 100*int(v.held.tallies) + 450 + 150*len(v.root.prefixes)
+	if v.related != nil {
+		size += 600 * len(v.related.parts)
+	}
+	return size
 }
 
 // Attach moves the view's reads to m, as watches that its parts own. Nil detaches it.
@@ -70,43 +89,46 @@ func (v *View) Attach(m *query.Matcher) {
 // Reads returns what an attached view depends on.
 func (v *View) Reads() (reads []query.Read) {
 	v.eachPart(func(p *Part) {
-		for _, w := range p.watches {
-			reads = append(reads, w.Read)
+		for i := range p.watches {
+			reads = append(reads, p.watches[i].Read)
 		}
 	})
 	return reads
 }
 
 func (v *View) eachPart(visit func(*Part)) {
-	visit(v.root)
-	for _, p := range v.related {
-		visit(p)
+	if visit(&v.root); v.related != nil {
+		for _, p := range v.related.parts {
+			visit(p)
+		}
 	}
 }
 
-// Notify hands the part a change that touched one of its watches, and returns
-// its view. Between two calls of Settle there may be one change for each row.
-func (p *Part) Notify(c *store.Change) *View {
-	if n := len(p.changes); n == 0 || p.changes[n-1] != c { // a row may move between two of its intervals
-		p.changes = append(p.changes, c)
+// Notify hands the part a change that touched one of its watches. Between two
+// calls of Settle there may be one change for each row.
+func (p *Part) Notify(c *store.Change) {
+	work := p.enqueue()
+	if n := len(work.changes); n == 0 || work.changes[n-1] != c { // a row may move between two of its intervals
+		work.changes = append(work.changes, c)
 	}
-	p.enqueue()
-	return p.view
 }
 
 // View returns the view that the part belongs to.
 func (p *Part) View() *View { return p.view }
 
-func (p *Part) enqueue() {
-	if p.queued {
-		return
+// enqueue has the part settled in this step, and returns what it will settle.
+func (p *Part) enqueue() *pending {
+	if p.pending != nil {
+		return p.pending
 	}
-	p.queued = true
-	v := p.view
-	for len(v.queued) <= p.depth {
-		v.queued = append(v.queued, nil)
+	if p.pending = new(pending); p.branch != nil {
+		all, depth := p.view.related, p.branch.depth
+		for len(all.queued) <= depth {
+			all.queued = append(all.queued, nil)
+		}
+		all.queued[depth] = append(all.queued[depth], p)
 	}
-	v.queued[p.depth] = append(v.queued[p.depth], p)
+	return p.pending
 }
 
 // Settle applies the changes that parts were notified of. The reader must show
@@ -114,27 +136,45 @@ func (p *Part) enqueue() {
 func (v *View) Settle(r *query.Reader) error {
 	// Children go first, so that a parent finds every child current, whether it
 	// had that child before or not.
-	for depth := len(v.queued) - 1; depth >= 0; depth-- {
-		for _, p := range v.queued[depth] {
-			p.queued = false
-			if err := p.settle(r); err != nil {
-				return err
-			}
+	if v.related != nil {
+		if err := v.related.settle(r); err != nil {
+			return err
 		}
-		clear(v.queued[depth])
-		v.queued[depth] = v.queued[depth][:0]
+	}
+	if v.root.pending != nil {
+		if err := v.root.settle(r); err != nil {
+			return err
+		}
 	}
 	return v.finish(r)
 }
 
-func (v *View) finish(r *query.Reader) error {
-	for i := 0; i < len(v.orphans); i++ { // dropping one may add more
-		if p := v.orphans[i]; len(p.parents) == 0 && v.related[p.key] == p {
+func (all *related) settle(r *query.Reader) error {
+	for depth := len(all.queued) - 1; depth > 0; depth-- {
+		for _, p := range all.queued[depth] {
+			if err := p.settle(r); err != nil {
+				return err
+			}
+		}
+		clear(all.queued[depth])
+		all.queued[depth] = all.queued[depth][:0]
+	}
+	return nil
+}
+
+func (all *related) dropOrphans() {
+	for i := 0; i < len(all.orphans); i++ { // dropping one may add more
+		if p := all.orphans[i]; len(p.branch.parents) == 0 && all.parts[p.key()] == p {
 			p.drop()
 		}
 	}
-	v.orphans = nil
+	all.orphans = nil
+}
 
+func (v *View) finish(r *query.Reader) error {
+	if v.related != nil {
+		v.related.dropOrphans()
+	}
 	page, _ := v.node.(*result.Object)
 	switch end := v.root.plan.Page; {
 	case end == nil:
@@ -144,5 +184,5 @@ func (v *View) finish(r *query.Reader) error {
 	case page.Values[0] != v.root.node:
 		v.node = page.WithRows(v.root.node)
 	}
-	return r.Limit.Check(query.Budget{Rows: v.held.rows, Bytes: v.node.Size()})
+	return r.Limit.Check(query.Budget{Rows: int(v.held.rows), Bytes: v.node.Size()})
 }

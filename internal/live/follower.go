@@ -1,0 +1,107 @@
+package live
+
+import (
+	"context"
+	"errors"
+
+	"github.com/eddy/eddy/internal/result"
+	"github.com/eddy/eddy/internal/work"
+)
+
+// ErrClosed is what a Follower returns after Close.
+var ErrClosed = errors.New("the subscription is closed")
+
+// Follower is a single subscription whose owner asks for each result. It has a
+// watcher only while it waits for one. In between it merely keeps its query in
+// use, so it takes little memory, and a write has nobody to tell.
+type Follower struct {
+	hub    *Hub
+	caller *Caller
+	// At rest it has a query, and otherwise a subscription, whose Tag is a work.Bell.
+	query  *sharedQuery
+	sub    *Subscription
+	last   *result.Version
+	closed bool
+}
+
+// Follow starts f, whose first result is no older than this call.
+func (h *Hub) Follow(f *Follower, request Request) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.freshenClock()
+	*f = Follower{hub: h, caller: request.Caller}
+	if request.Refusal != nil {
+		f.attend().refusal = result.Failed(request.Refusal)
+		return
+	}
+	f.query = h.query(request.key())
+	h.use(f.query)
+}
+
+// Next waits for a version other than the last, which is nil at first, and returns
+// both. They may still be equal. One goroutine at a time may call it.
+func (f *Follower) Next(ctx context.Context) (last, next *result.Version, err error) {
+	h := f.hub
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	defer f.rest()
+	for !f.closed {
+		if h.closed() {
+			return nil, nil, context.Cause(h.ctx)
+		}
+		sub := f.attend()
+		if _, ok := sub.watcher.next(nil); ok && sub.taken != f.last {
+			last, f.last = f.last, sub.taken
+			return last, f.last, nil
+		}
+		h.mu.Unlock()
+		select {
+		case <-sub.Tag.(work.Bell):
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		if h.mu.Lock(); err != nil {
+			return nil, nil, err
+		}
+	}
+	return nil, nil, ErrClosed
+}
+
+// attend gives f a watcher, unless it has one.
+func (f *Follower) attend() *Subscription {
+	if f.sub == nil {
+		bell := work.NewBell()
+		f.sub = f.hub.NewWatcher(bell.Ring).add(f.query, f.caller, bell)
+		if f.query != nil {
+			f.hub.leave(f.query)
+			f.query = nil
+		}
+	}
+	return f.sub
+}
+
+// rest lets go of the watcher. One that has begun on a result stays, or a caller
+// who never waits as long as the query takes might never get one.
+func (f *Follower) rest() {
+	sub := f.sub
+	if sub == nil || sub.query == nil || sub.watcher.waiting > 0 || sub.watcher.ready {
+		return
+	}
+	f.query, f.sub = sub.query, nil
+	f.hub.use(f.query)
+	sub.watcher.remove(sub)
+}
+
+// Close ends the subscription. Any goroutine may call it.
+func (f *Follower) Close() {
+	h := f.hub
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if f.sub != nil {
+		f.sub.watcher.remove(f.sub)
+	} else if f.query != nil {
+		h.leave(f.query)
+	}
+	f.query, f.sub, f.last, f.closed = nil, nil, nil, true
+	h.trimRetained()
+}
