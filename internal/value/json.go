@@ -165,15 +165,21 @@ func (j JSON) Members() iter.Seq2[string, JSON] {
 			return
 		}
 		for i := j.skipSpace(1); j[i] == '"'; {
-			nameEnd := j.skipString(i)
-			start := j.skipSpace(j.skipSpace(nameEnd) + 1)
-			end := j.skipValue(start)
-			if !yield(string(j[i+1:nameEnd-1]), j[start:end]) {
+			name, v, next := j.memberAt(i)
+			if !yield(name, v) {
 				return
 			}
-			i = j.skipComma(end)
+			i = next
 		}
 	}
+}
+
+// memberAt returns the member that starts at i, and where the next one would.
+func (j JSON) memberAt(i int) (name string, v JSON, next int) {
+	nameEnd := j.skipString(i)
+	start := j.skipSpace(j.skipSpace(nameEnd) + 1)
+	end := j.skipValue(start)
+	return string(j[i+1 : nameEnd-1]), j[start:end], j.skipComma(end)
 }
 
 // Items yields an array's items.
@@ -229,7 +235,7 @@ func (j JSON) skipComma(i int) int {
 
 func (j JSON) skipString(i int) int {
 	for {
-		i += 1 + strings.IndexByte(string(j[i+1:]), '"')
+		i += 1 + indexQuote(string(j[i+1:]))
 		slashes := 0
 		for j[i-1-slashes] == '\\' {
 			slashes++

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -16,14 +17,15 @@ const maxExact = 1 << 53
 
 // AppendString appends s as a JSON string. Broken UTF-8 becomes U+FFFD.
 func AppendString(dst []byte, s string) []byte {
-	for i := range len(s) {
-		if c := s[i]; c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
-			dst, _ = jsontext.AppendQuote(dst, s)
-			return dst
-		}
+	if !isPlain(s) {
+		dst, _ = jsontext.AppendQuote(dst, s)
+		return dst
 	}
-	return append(append(append(dst, '"'), s...), '"') // names and ids, written for every subscriber
+	return append(append(append(dst, '"'), s...), '"')
 }
+
+// Borrow returns b as a string without a copy, for use only while b stays as it is.
+func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // String returns s as a JSON string.
 func String(s string) JSON { return JSON(AppendString(make([]byte, 0, 64), s)) }
