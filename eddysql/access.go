@@ -11,15 +11,17 @@ import (
 	"github.com/eddy/eddy/internal/value"
 )
 
-// access is one way to read a table. SQLite tests every row against all of a
-// statement's conditions again, so an access may give too many rows, never too few.
+// access is one way to read a table. SQLite tests every row against the statement's
+// conditions again, so an access may give too many rows, never too few.
+//
+// That is but for equalities. At first a statement is planned to trust them: SQLite
+// does not test them again, and its order may rest on them. If one then meets an
+// operand that has no key, the statement starts over with a careful plan.
 type access struct {
 	index *store.Index
 	// terms are equalities on the index's leading columns, and then bounds on the
 	// next. Each has one argument of Filter.
 	terms []term
-	// order is the columns that the rows were promised to come sorted by.
-	order []value.Path
 	desc  bool
 	// relevant is the columns that the statement names.
 	relevant []value.Path
@@ -31,6 +33,8 @@ type term struct {
 	// list says that the argument is all the values of an IN.
 	list bool
 }
+
+func (t term) isEquality() bool { return slices.Contains(equalities, t.op) }
 
 var (
 	equalities  = []sqlite3.IndexConstraintOp{sqlite3.INDEX_CONSTRAINT_EQ, sqlite3.INDEX_CONSTRAINT_IS, sqlite3.INDEX_CONSTRAINT_ISNULL}
@@ -54,6 +58,8 @@ type candidate struct {
 	// constraints are the terms' positions in the planner's list.
 	constraints []int
 	rows, cost  float64
+	// sorted says that the rows come in the order that the statement wants.
+	sorted bool
 }
 
 // BestIndex implements [sqlite3.VTab].
@@ -71,8 +77,10 @@ func (t *table) BestIndex(info *sqlite3.IndexInfo) error {
 	}
 	for i, constraint := range best.constraints {
 		info.ConstraintUsage[constraint].ArgvIndex = i + 1
-		if best.terms[i].list {
+		if term := best.terms[i]; term.list {
 			info.In(constraint, 1)
+		} else {
+			info.ConstraintUsage[constraint].Omit = term.isEquality() && !t.conn.run.careful
 		}
 	}
 	for i, c := range t.columns {
@@ -81,7 +89,7 @@ func (t *table) BestIndex(info *sqlite3.IndexInfo) error {
 		}
 	}
 	info.IdxNum, info.IdxStr = t.number(&best.access), best.index.Name
-	info.OrderByConsumed, info.EstimatedRows, info.EstimatedCost = best.order != nil, int64(best.rows), best.rows+1
+	info.OrderByConsumed, info.EstimatedRows, info.EstimatedCost = best.sorted, int64(best.rows), best.rows+1
 	return nil
 }
 
@@ -128,7 +136,10 @@ func (t *table) candidate(info *sqlite3.IndexInfo, index *store.Index) *candidat
 		order = append(order, at)
 	}
 	c.rows = max(c.rows, 1) * lists
-	if c.cost = c.rows; !c.sort(t, info.OrderBy, order, constant) {
+	if !t.conn.run.careful || !slices.ContainsFunc(c.terms, term.isEquality) {
+		c.sort(t, info.OrderBy, order, constant)
+	}
+	if c.cost = c.rows; !c.sorted && len(info.OrderBy) > 0 {
 		c.cost *= sortCost
 	}
 	return c
@@ -151,21 +162,18 @@ func (c *candidate) use(t *table, info *sqlite3.IndexInfo, column int, ops []sql
 }
 
 // sort promises the order that the statement wants, if the index gives it.
-func (c *candidate) sort(t *table, wanted []sqlite3.IndexOrderBy, given, constant []int) bool {
-	var order []value.Path
-	desc := false
+func (c *candidate) sort(t *table, wanted []sqlite3.IndexOrderBy, given, constant []int) {
 	for _, by := range wanted {
 		switch {
-		case by.Column < 0 || t.columns[by.Column].class == classJSON || order != nil && by.Desc != desc:
-			return false
+		case by.Column < 0 || t.columns[by.Column].class == classJSON || by.Desc != wanted[0].Desc:
+			return
 		case slices.Contains(constant, by.Column):
 		case len(given) > 0 && given[0] == by.Column:
 			given = given[1:]
 		default:
-			return false
+			return
 		}
-		order, desc = append(order, t.columns[by.Column].path), by.Desc
 	}
-	c.order, c.desc = order, desc
-	return true
+	c.sorted = len(wanted) > 0
+	c.desc = c.sorted && wanted[0].Desc
 }

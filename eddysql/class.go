@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/ncruces/go-sqlite3"
@@ -105,8 +106,11 @@ func toSQL(j value.JSON, asFloat bool) sqlValue {
 
 // result gives SQLite the value of a column of the class.
 func (c class) result(ctx sqlite3.Context, j value.JSON) {
-	switch {
-	case j.Kind() == value.KindNull:
+	switch kind := j.Kind(); {
+	case kind == value.KindNull:
+		return
+	case kind == value.KindString && c == classText && strings.IndexByte(string(j), '\\') < 0:
+		ctx.ResultText(string(j[1 : len(j)-1])) // stored text is known to be UTF-8
 		return
 	case c == classJSON:
 		ctx.ResultText(string(j))
@@ -174,13 +178,13 @@ func (c class) appendText(dst, text []byte) ([]byte, error) {
 			return append(dst, j...), nil
 		}
 	}
-	return value.AppendString(dst, string(text)), nil
+	return value.AppendString(dst, value.Borrow(text)), nil
 }
 
-// key returns the key that compares with those of the class as SQLite compares v
-// with a column of it. It returns false if no key is known to: a number may equal
+// appendKey appends the key that compares with those of the class as SQLite compares
+// v with a column of it. It returns false if no key is known to: a number may equal
 // many texts ('5', '05'), and a large integer has no float64 of its own.
-func (c class) key(v sqlite3.Value) (key string, ok bool) {
+func (c class) appendKey(dst []byte, v sqlite3.Value) (_ []byte, ok bool) {
 	kind := v.Type()
 	if kind == sqlite3.TEXT && c <= classBigInt {
 		kind = v.NumericType() // the column's affinity does the same
@@ -188,9 +192,9 @@ func (c class) key(v sqlite3.Value) (key string, ok bool) {
 	var j value.JSON
 	switch {
 	case kind == sqlite3.NULL:
-		return value.NullKey, true
+		j = value.Null
 	case kind == sqlite3.TEXT && c == classText:
-		return string(value.AppendStringKey(make([]byte, 0, 64), string(v.RawText()))), true
+		return value.AppendStringKey(dst, value.Borrow(v.RawText())), true
 	case kind == sqlite3.TEXT && c == classReal && v.Text() == notANumber:
 		j = value.Number(math.NaN())
 	case kind == sqlite3.BLOB && c == classBlob:
@@ -205,5 +209,13 @@ func (c class) key(v sqlite3.Value) (key string, ok bool) {
 			j = value.Number(f)
 		}
 	}
-	return value.Key(j), j != ""
+	if j == "" {
+		return dst, false
+	}
+	return value.AppendKey(dst, j), true
+}
+
+func (c class) key(v sqlite3.Value) (key string, ok bool) {
+	b, ok := c.appendKey(make([]byte, 0, 64), v)
+	return string(b), ok
 }

@@ -1,7 +1,6 @@
 package eddysql
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -18,13 +17,21 @@ import (
 type conn struct {
 	*sqlite3.Conn
 	setup
-	statements map[string]*statement
+	statements map[plan]*statement
 	dates      dates
 	// absent says why some tables could not be declared.
 	absent error
 	// refusal says why the authorizer last refused.
 	refusal error
-	run     *run
+	// target is the last table that the authorizer let a statement write.
+	target string
+	run    *run
+}
+
+// plan names a prepared statement. See [access] for careful.
+type plan struct {
+	sql     string
+	careful bool
 }
 
 // setup is what a connection's plans rest on.
@@ -42,7 +49,7 @@ func openConn(e *engine.Engine, s setup) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Conn: sqlite, setup: s, statements: map[string]*statement{}}
+	c := &conn{Conn: sqlite, setup: s, statements: map[plan]*statement{}}
 	// Without a stable planner, SQLite prepares again whenever LIMIT ? is bound.
 	_, stable := c.Config(sqlite3.DBCONFIG_ENABLE_QPSG, true)
 	_, defensive := c.Config(sqlite3.DBCONFIG_DEFENSIVE, true)
@@ -66,13 +73,11 @@ func (c *conn) close() error {
 	return errors.Join(c.Close(), c.dates.close())
 }
 
-// execute lets step run a statement, for as long as ctx lasts.
-func (c *conn) execute(ctx context.Context, sql string, args []any, step func(*statement) error) error {
-	defer c.SetInterrupt(c.SetInterrupt(ctx))
-	c.refusal = nil
+// execute lets step run a statement.
+func (c *conn) execute(sql string, args []any, step func(*statement) error) error {
 	s, err := c.statement(sql)
 	if err != nil {
-		return c.explain(err)
+		return err
 	}
 	if err = s.bind(args); err == nil {
 		err = step(s)
@@ -81,11 +86,12 @@ func (c *conn) execute(ctx context.Context, sql string, args []any, step func(*s
 	if closing := errors.Join(s.Reset(), s.ClearBindings()); err == nil {
 		return closing
 	}
-	return c.explain(err)
+	return err
 }
 
 func (c *conn) statement(sql string) (*statement, error) {
-	if s := c.statements[sql]; s != nil {
+	key := plan{sql, c.run.careful}
+	if s := c.statements[key]; s != nil {
 		return s, nil
 	}
 	s, tail, err := prepare(c.Conn, sql)
@@ -100,20 +106,20 @@ func (c *conn) statement(sql string) (*statement, error) {
 	} else if err != nil {
 		return nil, errors.Join(errSeveral, s.Close())
 	}
-	for text, old := range c.statements {
+	for other, old := range c.statements {
 		if len(c.statements) < maxStatements {
 			break
 		}
-		delete(c.statements, text)
+		delete(c.statements, other)
 		_ = old.Close() // it was reset, so it has no error to repeat
 	}
-	c.statements[sql] = s
+	c.statements[key], s.target = s, c.target
 	return s, nil
 }
 
 var (
 	errSeveral   = errors.New("there is more than one statement; run them one at a time")
-	errReturning = errors.New("virtual tables have no RETURNING clause; leave it out, and run the statement with eddysql.Returning")
+	errReturning = errors.New("it has a RETURNING clause; run it with eddysql.Returning")
 	errUpsert    = errors.New("virtual tables have no ON CONFLICT clause; use INSERT OR IGNORE, INSERT OR REPLACE, " +
 		"or an UPDATE and then an INSERT if it wrote no row")
 )

@@ -16,9 +16,10 @@ func Console(app *eddy.App) {
 		// The rows stay JSON, which keeps their columns in order.
 		r := newRun(q, a.SQL, nil)
 		err = r.read(func(s *statement) error {
+			rows = nil
 			return eachRow[map[string]any](s, func(row value.JSON) (bool, error) {
 				rows = append(rows, row)
-				return true, r.call.ChargeRow(len(row))
+				return true, r.charge(row)
 			})
 		})
 		return rows, typo(err)

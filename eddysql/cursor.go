@@ -2,8 +2,6 @@ package eddysql
 
 import (
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -18,12 +16,16 @@ type cursor struct {
 	run   *run
 	scan  *engine.Scan
 	rows  engine.Cursor
-	// What is still to come: the rows in sorted, or else those of intervals[opened:].
-	sorted    []value.JSON
+	// What is still to come: the rows in listed, or else those of intervals[opened:].
+	listed    []value.JSON
 	intervals []store.Interval
 	opened    int
 	row       value.JSON
+	members   value.Finder
 }
+
+// errNoKey stops a statement whose plan trusted an equality that no key can serve.
+var errNoKey = errors.New("an operand has no key")
 
 func (c *cursor) Filter(number int, _ string, args ...sqlite3.Value) error {
 	return c.run.fail(c.start(c.table.accesses[number], args))
@@ -33,71 +35,46 @@ func (c *cursor) start(a *access, args []sqlite3.Value) (err error) {
 	if err := c.rows.Close(); err != nil {
 		return err
 	}
+	if c.intervals, c.opened = c.intervals[:0], 0; c.run.listing {
+		c.listed = c.run.listed
+		return c.next()
+	}
 	var exact bool
-	c.sorted, c.opened = nil, 0
-	if c.intervals, exact, err = a.appendIntervals(c.intervals[:0], args, len(c.run.files) > 0); err != nil {
+	switch c.intervals, exact, err = a.appendIntervals(c.intervals, args, len(c.run.files) > 0); {
+	case err != nil:
 		return err
+	case exact:
+	case !c.run.careful:
+		return errNoKey
+	case a.index.IsByID(): // which can only look up whole keys
+		a = c.table.accesses[c.table.number(&access{index: c.table.ByCreation(), relevant: a.relevant})]
+		c.intervals = []store.Interval{store.Under(a.index.Prefix)}
 	}
-	through := a
-	if !exact && a.index.IsByID() { // which can only look up whole keys
-		through = c.table.accesses[c.table.number(&access{index: c.table.ByCreation(), relevant: a.relevant})]
-		c.intervals = []store.Interval{store.Under(through.index.Prefix)}
-	}
-	if c.scan, err = c.run.scan(through); err != nil {
+	if c.scan, err = c.run.scan(a); err != nil {
 		return err
-	}
-	if !exact && a.order != nil {
-		if err := c.sort(a); err != nil {
-			return err
-		}
 	}
 	return c.next()
-}
-
-// sort keeps the promise of an order that rested on an equality which, with this
-// argument, no key could serve.
-func (c *cursor) sort(a *access) error {
-	type keyed struct {
-		key string
-		row value.JSON
-	}
-	var all []keyed
-	for size := 0; size <= maxMemory; size += len(c.row) {
-		if err := c.next(); err != nil {
-			return err
-		}
-		if c.row == "" {
-			slices.SortStableFunc(all, func(x, y keyed) int { return strings.Compare(x.key, y.key) })
-			for _, k := range all {
-				c.sorted = append(c.sorted, k.row)
-			}
-			return nil
-		}
-		var key []byte
-		for _, path := range a.order {
-			key = value.AppendKey(key, c.row.Get(path))
-		}
-		if a.desc {
-			value.Invert(key)
-		}
-		all = append(all, keyed{string(key), c.row})
-	}
-	return errOutOfMemory
 }
 
 func (c *cursor) Next() error { return c.run.fail(c.next()) }
 
 func (c *cursor) next() (err error) {
-	if len(c.sorted) > 0 {
-		c.row, c.sorted = c.sorted[0], c.sorted[1:]
-		return nil
+	c.row, err = c.move()
+	c.members.Reset(c.row)
+	return err
+}
+
+func (c *cursor) move() (row value.JSON, err error) {
+	if len(c.listed) > 0 {
+		row, c.listed = c.listed[0], c.listed[1:]
+		return row, nil
 	}
 	for {
-		if c.row, err = c.rows.Next(); err != nil || c.row != "" || c.opened == len(c.intervals) {
-			return err
+		if row, err = c.rows.Next(); err != nil || row != "" || c.opened == len(c.intervals) {
+			return row, err
 		}
 		if err := c.rows.Open(c.scan, c.intervals[c.opened]); err != nil {
-			return err
+			return "", err
 		}
 		c.opened++
 	}
@@ -108,7 +85,7 @@ func (c *cursor) EOF() bool { return c.row == "" }
 func (c *cursor) Column(ctx sqlite3.Context, n int) error {
 	// Given no value, SQLite tells Update that the statement did not set the column.
 	if column := &c.table.columns[n]; !c.run.writing || !ctx.VTabNoChange() {
-		column.result(ctx, c.row.Get(column.path))
+		column.result(ctx, c.members.Member(column.path[0], n).Get(column.path[1:]))
 	}
 	return nil
 }

@@ -16,8 +16,6 @@ package eddysql
 import (
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/eddytype"
-	"github.com/eddy/eddy/internal/engine"
-	"github.com/eddy/eddy/internal/value"
 )
 
 // Query runs a SELECT and returns its rows. If T is a struct or a map, each column
@@ -39,13 +37,11 @@ func First[T any](src eddy.Source, sql string, args ...any) (first T, err error)
 	return rows[0], nil
 }
 
-func selectRows[T any](src eddy.Source, sql string, args []any, onlyFirst bool) ([]T, error) {
+func selectRows[T any](src eddy.Source, sql string, args []any, onlyFirst bool) (rows []T, err error) {
 	r := newRun(src, sql, args)
-	var rows []T
-	err := r.read(func(s *statement) error {
-		return eachRow[T](s, func(row value.JSON) (bool, error) {
-			return !onlyFirst, appendRow(r.call, &rows, row)
-		})
+	err = r.read(func(s *statement) (err error) {
+		rows, err = collect[T](r, s, onlyFirst)
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -57,28 +53,24 @@ func selectRows[T any](src eddy.Source, sql string, args []any, onlyFirst bool) 
 // are validated as any others are. A statement that fails changes nothing.
 func Exec(tx *eddy.Writer, sql string, args ...any) (int, error) {
 	r := newRun(tx, sql, args)
-	if err := r.write(); err != nil {
+	if err := r.write(func(c *conn) error { return c.execute(sql, r.args, r.change) }); err != nil {
 		return 0, err
 	}
 	return r.written, nil
 }
 
 // Returning is like [Exec], but returns the rows: as they were before a DELETE, or
-// as they are after an INSERT or UPDATE. It takes the place of a RETURNING clause.
-// T is the table's row type, or a struct with some of its fields.
-func Returning[T any](tx *eddy.Writer, sql string, args ...any) ([]T, error) {
+// as they are after an INSERT or UPDATE. The columns of a RETURNING clause go into
+// T as in [Query]. With no clause, T is the table's row type, or a struct with some
+// of its fields.
+func Returning[T any](tx *eddy.Writer, sql string, args ...any) (rows []T, err error) {
 	r := newRun(tx, sql, args)
-	var rows []T
-	r.returning = func(row value.JSON) error { return appendRow(r.call, &rows, row) }
-	if err := r.write(); err != nil {
+	err = r.write(func(c *conn) (err error) {
+		rows, err = returning[T](r, c)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	return rows, nil
-}
-
-func appendRow[T any](call *engine.Call, rows *[]T, row value.JSON) error {
-	if err := call.ChargeRow(len(row)); err != nil {
-		return err
-	}
-	return appendDecoded(call.Decoder(), rows, row)
 }

@@ -91,7 +91,7 @@ func (w *world) open() *world { return w.openWith(eddy.Options{InMemory: true}) 
 // openOnDisk lifts the limits, so that one call can do any amount of work.
 func (w *world) openOnDisk(dir string) {
 	const plenty = 1 << 30
-	w.openWith(eddy.Options{Dir: dir, Limits: eddy.Limits{ReadRows: plenty, ReadBytes: plenty, WriteRows: plenty, FunctionTime: time.Hour}})
+	w.openWith(eddy.Options{Dir: dir, Limits: eddy.Limits{ReadRows: plenty, ReadBytes: plenty, WriteRows: plenty, WriteBytes: plenty, FunctionTime: time.Hour}})
 }
 
 func (w *world) openWith(opts eddy.Options) *world {

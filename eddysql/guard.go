@@ -27,7 +27,12 @@ var (
 // nothing else. The only rows that can be written are those of Eddy's tables.
 func (c *conn) authorize(action sqlite3.AuthorizerActionCode, first, second, _, _ string) sqlite3.AuthorizerReturnCode {
 	switch action {
-	case sqlite3.AUTH_SELECT, sqlite3.AUTH_READ, sqlite3.AUTH_RECURSIVE, sqlite3.AUTH_INSERT, sqlite3.AUTH_UPDATE, sqlite3.AUTH_DELETE:
+	case sqlite3.AUTH_SELECT, sqlite3.AUTH_READ, sqlite3.AUTH_RECURSIVE:
+		return sqlite3.AUTH_OK
+	case sqlite3.AUTH_INSERT, sqlite3.AUTH_UPDATE, sqlite3.AUTH_DELETE:
+		if !strings.HasPrefix(first, "sqlite_") { // asked when json_each and its like are first used
+			c.target = first
+		}
 		return sqlite3.AUTH_OK
 	case sqlite3.AUTH_FUNCTION:
 		if !slices.Contains(unrepeatable, strings.ToLower(second)) {

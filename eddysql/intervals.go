@@ -14,38 +14,32 @@ import (
 // the terms, in the order in which to read them. They are exact if they obey every
 // equality. Foreign says that an argument may be a column of an attached file.
 func (a *access) appendIntervals(dst []store.Interval, args []sqlite3.Value, foreign bool) (_ []store.Interval, exact bool, err error) {
-	// A prefix is head, one of the keys of the list, and tail.
-	head, list, tail := a.index.Prefix, []string{""}, ""
-	span, listed := store.Interval{End: value.KeyEnd}, false
+	// A prefix is fixed, with one of the keys of the list put in at listAt.
+	fixed, list, listAt := append(make([]byte, 0, 128), a.index.Prefix...), []string{""}, 0
+	span := store.Interval{End: value.KeyEnd}
 	exact = true
 	for i := 0; i < len(a.terms) && exact; i++ {
-		switch t := a.terms[i]; {
-		case !slices.Contains(equalities, t.op):
+		switch t, end := a.terms[i], len(fixed); {
+		case !t.isEquality():
 			span = t.narrow(span, args[i], foreign)
 		case t.list:
 			var keys []string
 			if keys, exact, err = t.listKeys(args[i]); exact {
-				list, listed = keys, true
+				list, listAt = keys, end
 			}
+		case t.op == sqlite3.INDEX_CONSTRAINT_ISNULL:
+			fixed = append(fixed, value.NullKey...)
 		default:
-			key := value.NullKey
-			if t.op != sqlite3.INDEX_CONSTRAINT_ISNULL {
-				key, exact = t.key(args[i])
-			}
-			switch {
-			case !exact:
-			case key == value.NullKey && t.op == sqlite3.INDEX_CONSTRAINT_EQ: // nothing equals NULL
+			fixed, exact = t.appendKey(fixed, args[i])
+			if t.op == sqlite3.INDEX_CONSTRAINT_EQ && string(fixed[end:]) == value.NullKey { // nothing equals NULL
 				return dst, true, nil
-			case listed:
-				tail += key
-			default:
-				head += key
 			}
 		}
 	}
 	for _, key := range list {
-		prefix := head + key + tail
-		dst = append(dst, store.Interval{Start: prefix + span.Start, End: prefix + span.End})
+		end := string(append(append(append(append(make([]byte, 0, 128), fixed[:listAt]...), key...), fixed[listAt:]...), span.End...))
+		prefix := end[:len(end)-len(span.End)]
+		dst = append(dst, store.Interval{Start: prefix + span.Start, End: end})
 	}
 	if a.desc {
 		slices.Reverse(dst[len(dst)-len(list):])

@@ -89,7 +89,7 @@ func TestLinks(t *testing.T) {
 
 func TestAWriteWakesOneOfManySubscriptions(t *testing.T) {
 	w := declare(t).open()
-	const rooms = 1000
+	const rooms = 10_000
 	var all []*watch
 	for i := range rooms {
 		all = append(all, w.watch(`SELECT count(*) FROM messages WHERE room = ?`, fmt.Sprint(i)).next("[0]"))
@@ -127,7 +127,7 @@ func TestReactOn(t *testing.T) {
 	bump := func(key string) {
 		must(t, w.write(func(tx *eddy.Writer) error { return signal.Bump(tx, key) }))
 	}
-	static, database, table := count(), count(eddysql.Database()), count(eddysql.Table("users"))
+	static, database, table := count(), count(eddysql.Database()), count(eddysql.Table(w.users))
 	row, keyed := count(eddysql.Row(ann)), count(eddysql.Signal(signal, "k"))
 
 	w.exec(`INSERT INTO messages DEFAULT VALUES`)
@@ -144,7 +144,7 @@ func TestReactOn(t *testing.T) {
 	keyed.next("[5]")
 	equal(t, static.wakes(), 0)
 
-	_, err := tryQuery[int](w, `SELECT 1`, eddysql.ReactOn(eddysql.Table("nobody")))
+	_, err := tryQuery[int](w, `SELECT 1`, eddysql.ReactOn(eddysql.Table(eddy.NewTable[user](eddy.New(), "nobody"))))
 	fails(t, err, `no table "nobody"`)
 	_, err = tryQuery[int](w, `SELECT 1`, eddysql.ReactOn(eddysql.Row(eddy.ID[message](ann))))
 	fails(t, err, "is not an id")

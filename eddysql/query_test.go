@@ -236,6 +236,16 @@ func TestLimits(t *testing.T) {
 	equal(t, query[int](w, `SELECT count(*) FROM messages`), []int{100})
 }
 
+// A number beside a text column has no key, and here comes after some rows are done.
+func TestAStatementThatStartsOverCountsItsRowsOnce(t *testing.T) {
+	w := declare(t).openWith(eddy.Options{InMemory: true, Limits: eddy.Limits{ReadRows: 4}}).chat()
+	w.exec(`UPDATE messages SET room = '1' WHERE room = 'b'`)
+	const bodies = `SELECT body FROM json_each('["a", 1]') CROSS JOIN messages ON room = +value`
+	equal(t, query[string](w, bodies), []string{"one", "two", "three", "four"})
+	equal(t, w.exec(`INSERT INTO users (name) `+bodies), 4)
+	equal(t, query[int](w, `SELECT count(*) FROM users`), []int{6})
+}
+
 // series has the values from 1 up to its parameter.
 const series = `WITH RECURSIVE s(value) AS (SELECT 1 UNION ALL SELECT value + 1 FROM s WHERE value < ?) SELECT value FROM s`
 

@@ -2,6 +2,7 @@ package eddysql
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/eddytype"
@@ -36,11 +37,12 @@ func Database() Dependency {
 	})
 }
 
-// Table is every write to the table with that name.
-func Table(name string) Dependency {
+// Table is every write to one table.
+func Table[T any](table *eddy.Table[T]) Dependency {
 	return dependency(func(r *run) error {
+		name := table.Name()
 		t := r.call.Engine().Table(name)
-		if t == nil {
+		if t == nil || t.Type.Go != reflect.TypeFor[T]() {
 			return fmt.Errorf("ReactOn: this database has no table %q", name)
 		}
 		r.call.Depend(query.WholeTable(t))

@@ -1,6 +1,7 @@
 package eddysql
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -21,6 +22,15 @@ type layout struct {
 type output struct {
 	name string // as written in JSON
 	as   class
+}
+
+// collect returns the statement's rows.
+func collect[T any](r *run, s *statement, onlyFirst bool) (rows []T, err error) {
+	decoder := r.call.Decoder()
+	err = eachRow[T](s, func(row value.JSON) (bool, error) {
+		return !onlyFirst, cmp.Or(r.charge(row), appendDecoded(decoder, &rows, row))
+	})
+	return rows, err
 }
 
 // eachRow steps through the statement, and visits each row as the JSON of a T.

@@ -9,6 +9,7 @@ import (
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/engine"
+	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/value"
 )
 
@@ -25,14 +26,25 @@ type run struct {
 	manual       bool
 	dependencies []Dependency
 
-	budget int
-	scans  []accessScan
+	// careful says that the first attempt met an operand with no key. See [access].
+	careful bool
+	attempt
+}
+
+// attempt is what a run forgets if it starts over.
+type attempt struct {
+	budget   int
+	scans    []accessScan
+	returned query.Budget
 	// failure is the first error of a callback, of which SQLite keeps only the text.
 	failure error
 
-	writing   bool
-	written   int
-	returning func(row value.JSON) error
+	writing bool
+	written int
+	// listed holds the rows that were written, if keeping. While listing, they are
+	// all that a cursor gives.
+	listed           []value.JSON
+	keeping, listing bool
 }
 
 type accessScan struct {
@@ -49,37 +61,51 @@ func newRun(src eddy.Source, sql string, args []any) *run {
 			r.args = append(r.args, arg)
 		}
 	}
-	r.budget = r.scanLimit
 	return r
 }
 
-// read hands a statement that only reads to consume.
+// read hands a statement that only reads to consume, which may have to start over.
 func (r *run) read(consume func(*statement) error) error {
 	return r.react(func() error {
-		return r.execute(func(s *statement) error {
-			if !s.ReadOnly() {
-				return errors.New("this statement writes; run it in a mutation, with eddysql.Exec or eddysql.Returning")
-			}
-			return consume(s)
+		return r.connect(func(c *conn) error {
+			return c.execute(r.sql, r.args, func(s *statement) error {
+				if !s.ReadOnly() {
+					return errors.New("this statement writes; run it in a mutation, with eddysql.Exec or eddysql.Returning")
+				}
+				return consume(s)
+			})
 		})
 	})
 }
 
-func (r *run) write() error {
-	r.writing = true
-	return r.execute(func(s *statement) error {
-		switch {
-		case s.ReadOnly():
-			return errors.New("this statement does not write; run it with eddysql.Query")
-		case s.ColumnCount() > 0: // SQLite would return the values as given, with no _id
-			return errReturning
-		}
-		return r.call.Atomically(s.Exec)
+// write is connect, but undoes the writes of an attempt that fails.
+func (r *run) write(f func(*conn) error) error {
+	return r.connect(func(c *conn) error {
+		return r.call.Atomically(func() error { return f(c) })
 	})
 }
 
-// execute prepares and binds the statement on a connection of its own.
-func (r *run) execute(step func(*statement) error) error {
+// change steps through a statement that writes.
+func (r *run) change(s *statement) error {
+	switch {
+	case s.ReadOnly():
+		return errors.New("this statement does not write; run it with eddysql.Query")
+	case s.ColumnCount() > 0:
+		return errReturning
+	}
+	r.writing = true
+	return s.Exec()
+}
+
+// charge counts a row of the result towards the function's limits.
+func (r *run) charge(row value.JSON) error {
+	r.returned.Rows++
+	r.returned.Bytes += len(row)
+	return r.call.Charge(1, len(row))
+}
+
+// connect calls f with a connection of its own, and again if the plan must be careful.
+func (r *run) connect(f func(*conn) error) error {
 	ctx := r.call.Context()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -92,15 +118,14 @@ func (r *run) execute(step func(*statement) error) error {
 	if err != nil {
 		return err
 	}
-	err = db.with(setup{sources, r.call.UnbuiltIndexes()}, func(c *conn) (err error) {
-		c.run = r
-		defer func() {
-			c.run = nil
-			for _, known := range r.scans {
-				err = cmp.Or(err, known.scan.Close())
-			}
-		}()
-		return c.execute(ctx, r.sql, r.args, step)
+	err = db.with(setup{sources, r.call.UnbuiltIndexes()}, func(c *conn) error {
+		defer c.SetInterrupt(c.SetInterrupt(ctx))
+		if err := r.try(c, f); !errors.Is(r.failure, errNoKey) {
+			return err
+		}
+		_ = r.call.Charge(-r.returned.Rows, -r.returned.Bytes) // the next row is checked
+		r.careful = true
+		return r.try(c, f)
 	})
 	switch {
 	case err == nil:
@@ -116,6 +141,17 @@ func (r *run) execute(step func(*statement) error) error {
 		return r.retryLater(unavailable(r.files, err))
 	}
 	return fmt.Errorf("SQL %.80q: %w", r.sql, err)
+}
+
+func (r *run) try(c *conn, f func(*conn) error) (err error) {
+	c.run, c.refusal, r.attempt = r, nil, attempt{budget: r.scanLimit}
+	defer func() {
+		c.run = nil
+		for _, known := range r.scans {
+			err = cmp.Or(err, known.scan.Close())
+		}
+	}()
+	return c.explain(f(c))
 }
 
 // fail keeps the error of a callback, and returns it.

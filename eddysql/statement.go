@@ -16,6 +16,8 @@ type statement struct {
 	*sqlite3.Stmt
 	// names are the parameters' written JSON names, or nil if they go by position.
 	names []string
+	// target is the table that it writes, if it writes.
+	target string
 	// layout is that of the last result, and prepares is how often SQLite had
 	// prepared the statement again by then.
 	layout   *layout

@@ -81,14 +81,15 @@ func (t *table) delete(r *run, id string) error {
 
 // count notes a row that the statement writes, as that row is now.
 func (t *table) count(r *run, id string) error {
-	if r.written++; r.returning == nil {
+	if r.written++; !r.keeping {
 		return nil
 	}
 	row, err := r.call.Current(t.Name, id)
 	if err != nil {
 		return err
 	}
-	return r.returning(row)
+	r.listed = append(r.listed, row)
+	return nil
 }
 
 // assign returns row with the values that the statement gave.

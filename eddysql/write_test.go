@@ -2,6 +2,7 @@ package eddysql_test
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 	"testing"
 
@@ -141,18 +142,73 @@ func TestConcurrentStatementsSerialize(t *testing.T) {
 
 func TestReturning(t *testing.T) {
 	w := declare(t).open().chat()
-	returning := func(sql string) (rows []user) {
-		must(t, w.write(func(tx *eddy.Writer) (err error) {
-			rows, err = eddysql.Returning[user](tx, sql)
-			return err
-		}))
+	written := func(sql string) []user {
+		rows, err := returning[user](w, sql)
+		must(t, err)
 		return rows
 	}
 	const cat = `SELECT * FROM users WHERE name = 'cat'`
-	equal(t, returning(`INSERT INTO users (name) VALUES ('cat')`), query[user](w, cat))
-	equal(t, returning(`UPDATE users SET score = 5 WHERE name = 'cat'`), query[user](w, cat))
-	equal(t, query[user](w, cat), returning(`DELETE FROM users WHERE score = 5`))
+	equal(t, written(`INSERT INTO users (name) VALUES ('cat')`), query[user](w, cat))
+	equal(t, written(`UPDATE users SET score = 5 WHERE name = 'cat'`), query[user](w, cat))
+	equal(t, query[user](w, cat), written(`DELETE FROM users WHERE score = 5`))
 	equal(t, query[user](w, cat), nil)
+}
+
+func returning[T any](w *world, sql string, args ...any) (rows []T, failure error) {
+	must(w.t, w.write(func(tx *eddy.Writer) error {
+		rows, failure = eddysql.Returning[T](tx, sql, args...)
+		return nil
+	}))
+	return rows, failure
+}
+
+func TestReturningClauses(t *testing.T) {
+	w := declare(t).open().chat()
+	ids, err := returning[eddy.ID[user]](w, `INSERT INTO users (name) VALUES ('cat'), ('dan') RETURNING _id`)
+	must(t, err)
+	equal(t, ids, query[eddy.ID[user]](w, `SELECT _id FROM users WHERE name > 'c'`))
+	whole, err := returning[user](w, `UPDATE users SET score = 3 WHERE name = 'cat' RETURNING *`)
+	must(t, err)
+	equal(t, whole, query[user](w, `SELECT * FROM users WHERE score = 3`))
+
+	for _, c := range []struct {
+		sql  string
+		args []any
+		want string
+	}{
+		{`INSERT INTO users (name) VALUES (?) RETURNING name || score || ? || (_creationTime > 0)`, []any{"eve", "!"}, "[eve0!1]"},
+		{`UPDATE users SET score = ?2 WHERE name = ?1 RETURNING ?1 || users.score`, []any{"eve", 5}, "[eve5]"},
+		{`UPDATE users SET score = :seen WHERE name = 'eve' RETURNING :title || score`, []any{meta{"t", 6}}, "[t6]"},
+		{`DELETE FROM users WHERE name = 'eve' RETURNING :title || score`, []any{meta{"t", 0}}, "[t6]"},
+		{`DELETE FROM users WHERE name = 'eve' RETURNING name`, nil, "[]"},
+		{`INSERT OR IGNORE INTO users (name, email) VALUES ('x', 'ann@example.com'), ('fay', NULL) RETURNING name`, nil, "[fay]"},
+		{`INSERT INTO messages (body) SELECT value FROM json_each('["j"]') RETURNING body || "meta.seen"`, nil, "[j0]"},
+		{"WITH [returning] AS (SELECT 'it''s RETURNING;' AS `returning`, 1 AS éreturning) /* RETURNING ' */ -- returning\n" +
+			`INSERT INTO Users (name) SELECT "returning" FROM "returning" returning(name) -- ;` + "\n; -- end", nil, "[it's RETURNING;]"},
+		{`UPDATE messages SET body = upper(body) WHERE room IN ('b', 1) RETURNING body`, nil, "[FOUR]"},
+	} {
+		rows, err := returning[any](w, c.sql, c.args...)
+		must(t, err)
+		equal(t, fmt.Sprint(rows), c.want)
+	}
+
+	before := query[string](w, scores)
+	for sql, want := range map[string]string{
+		`DELETE FROM users RETURNING nom`:                             "no such column: nom",
+		`DELETE FROM users RETURNING name`:                            "want a number",
+		`DELETE FROM users RETURNING max(score)`:                      "aggregate",
+		`DELETE FROM users RETURNING score FROM users --`:             "syntax error",
+		`DELETE FROM users RETURNING (SELECT count(*) FROM messages)`: "subquery",
+		`DELETE FROM users RETURNING random()`:                        "cannot be kept live",
+		`DELETE FROM users RETURNING ?`:                               "1 parameters, and was given 0",
+		`DELETE FROM users RETURNING score; DELETE FROM messages`:     "more than one statement",
+		`DELETE FROM users; RETURNING score`:                          "more than one statement",
+		`SELECT 1 RETURNING score`:                                    "does not write",
+	} {
+		_, err := returning[int](w, sql)
+		fails(t, err, want)
+		equal(t, query[string](w, scores), before)
+	}
 }
 
 func TestDeletesCascade(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
+	"sync"
 
 	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/result"
@@ -18,9 +20,9 @@ import (
 // Decoder returns a decoder that refuses an id of the wrong table.
 func (c *Call) Decoder() value.Decoder { return value.Decoder{CheckID: c.engine.checkID} }
 
-// ChargeRow counts a row of that size towards the call's limits on reading.
-func (c *Call) ChargeRow(bytes int) error {
-	c.reader.Used.Rows++
+// Charge counts rows towards the call's limits on reading, or takes them back.
+func (c *Call) Charge(rows, bytes int) error {
+	c.reader.Used.Rows += rows
 	c.reader.Used.Bytes += bytes
 	return c.reader.Limit.Check(c.reader.Used)
 }
@@ -77,13 +79,24 @@ type Scan struct {
 	desc   bool
 	// budget loses one for each interval that is opened, and each row that is met.
 	budget *int
-	reads  int
-	// noted holds the intervals that are in the read set in full, and whole is
-	// set once the table is. Each has the state to read it from.
-	noted map[store.Interval]store.State
-	whole *store.State
-	byID  store.Lookup
+	// state is that of the last read, and serves every earlier one too: it moves on
+	// only while they are reserved.
+	state store.State
+	reads int
+	// noted holds the ends of the intervals that are in the read set in full, by
+	// their starts. Whole is set once the table is.
+	noted map[string]string
+	whole bool
+	// unused are reads that were allocated together.
+	unused []query.Read
+	lookup store.Lookup
 }
+
+// notedPool spares most joins the growing of a map. It holds small ones only, as
+// clearing a map costs its capacity.
+var notedPool = sync.Pool{New: func() any { return map[string]string{} }}
+
+const maxPooledNotes = 1024
 
 // NewScan returns a scan whose results depend on no columns but those given.
 func (c *Call) NewScan(index *store.Index, desc bool, columns []value.Path, budget *int) (*Scan, error) {
@@ -99,7 +112,14 @@ func (c *Call) NewScan(index *store.Index, desc bool, columns []value.Path, budg
 }
 
 // Close ends the scan. Its cursors are closed on their own.
-func (s *Scan) Close() error { return s.byID.Close() }
+func (s *Scan) Close() error {
+	if s.noted != nil && len(s.noted) <= maxPooledNotes {
+		clear(s.noted)
+		notedPool.Put(s.noted)
+	}
+	s.noted = nil
+	return s.lookup.Close()
+}
 
 func (s *Scan) charge(n int) error {
 	switch *s.budget -= n; {
@@ -111,22 +131,24 @@ func (s *Scan) charge(n int) error {
 	return nil
 }
 
-// note returns the state to read iv from, and its read if that is a new one.
-func (s *Scan) note(iv store.Interval) (store.State, *query.Read) {
-	if s.reads == maxScanReads && s.whole == nil {
+// note puts iv in the read set, and returns its read if that is a new one.
+func (s *Scan) note(iv store.Interval) *query.Read {
+	if s.whole || s.noted[iv.Start] >= iv.End {
+		return nil
+	}
+	if s.reads == maxScanReads {
 		read := query.WholeTable(s.plan.Index.Table)
 		read.Columns = s.plan.Columns
-		s.whole, s.noted = new(s.source.Open(&read)), nil
+		s.state, s.whole = s.source.Open(&read), true
+		return nil
 	}
-	if s.whole != nil {
-		return *s.whole, nil
+	if s.reads++; len(s.unused) == 0 {
+		s.unused = make([]query.Read, min(s.reads, 32))
 	}
-	if state, ok := s.noted[iv]; ok {
-		return state, nil
-	}
-	s.reads++
-	read := &query.Read{Index: s.plan.Index, Interval: iv, Columns: s.plan.Columns}
-	return s.source.Open(read), read
+	read := &s.unused[0]
+	*read, s.unused = query.Read{Index: s.plan.Index, Interval: iv, Columns: s.plan.Columns}, s.unused[1:]
+	s.state = s.source.Open(read)
+	return read
 }
 
 // allows reports whether the table's restriction lets the caller see row.
@@ -161,10 +183,9 @@ func (s *Scan) probe(join *query.Join, row value.JSON) (bool, error) {
 // Cursor walks one interval of a Scan. Its zero value has no rows. It must be
 // closed, or have reached its end, before it is opened again.
 type Cursor struct {
-	scan  *Scan
-	state store.State
-	read  *query.Read
-	rows  *store.Iterator
+	scan *Scan
+	read *query.Read
+	rows *store.Iterator
 	// rowKey is yet to be looked up, in the index by id.
 	rowKey string
 }
@@ -176,11 +197,11 @@ func (c *Cursor) Open(s *Scan, iv store.Interval) error {
 		return err
 	}
 	c.scan = s
-	if c.state, c.read = s.note(iv); s.plan.Index.IsByID() {
+	if c.read = s.note(iv); s.plan.Index.IsByID() {
 		c.rowKey = iv.Start
 		c.readAll()
 	} else {
-		c.rows = c.state.Scan(s.plan.Index, iv, s.desc)
+		c.rows = s.lookup.Scan(s.state, s.plan.Index, iv, s.desc)
 	}
 	return nil
 }
@@ -189,14 +210,15 @@ func (c *Cursor) Open(s *Scan, iv store.Interval) error {
 func (c *Cursor) readAll() {
 	if s := c.scan; c.read != nil && s.reads > 1 { // most scans open one interval
 		if s.noted == nil {
-			s.noted = map[store.Interval]store.State{}
+			s.noted = notedPool.Get().(map[string]string)
 		}
-		s.noted[c.read.Interval] = c.state
+		s.noted[c.read.Start] = c.read.End
 	}
 	c.read = nil
 }
 
-// Next returns the next row, or the missing value at the end.
+// Next returns the next row, or the missing value at the end. The row is valid
+// only until the cursor moves or is closed.
 func (c *Cursor) Next() (value.JSON, error) {
 	for {
 		row, err := c.move()
@@ -212,12 +234,12 @@ func (c *Cursor) Next() (value.JSON, error) {
 func (c *Cursor) move() (value.JSON, error) {
 	switch {
 	case c.rowKey != "":
-		row, err := c.scan.byID.Get(c.state, c.scan.plan.Index.Table, c.rowKey)
+		row, err := c.scan.lookup.Get(c.scan.state, c.scan.plan.Index.Table, c.rowKey)
 		c.rowKey = ""
 		return row.JSON, err
 	case c.rows == nil:
 		return "", nil
-	case c.rows.Next():
+	case c.scan.lookup.Glance(c.rows):
 		return c.rows.Row.JSON, c.scan.charge(1)
 	}
 	c.readAll()
@@ -233,11 +255,11 @@ func (c *Cursor) Close() error {
 	if read != nil && rows.Key != "" {
 		seen := read.Interval
 		if scan.desc {
-			seen.Start = rows.Key
+			seen.Start = strings.Clone(rows.Key)
 		} else {
 			seen.End = rows.Key + "\x00"
 		}
 		scan.source.Narrow(read, seen)
 	}
-	return rows.Close()
+	return scan.lookup.Release(rows)
 }

@@ -13,6 +13,7 @@ import (
 type Snapshot struct {
 	// TS is the timestamp of its last commit, in Unix microseconds.
 	TS      int64
+	version int64 // for the row cache
 	store   *Store
 	pebble  *pebble.Snapshot
 	unbuilt map[*Index]bool
@@ -23,7 +24,7 @@ func (s *Store) snapshot(ts int64) *Snapshot {
 	s.mu.Lock()
 	s.snapshots++
 	s.mu.Unlock()
-	return (&Snapshot{TS: ts, store: s, pebble: s.db.NewSnapshot(), unbuilt: s.unbuilt}).Hold()
+	return (&Snapshot{TS: ts, version: s.rows.version, store: s, pebble: s.db.NewSnapshot(), unbuilt: s.unbuilt}).Hold()
 }
 
 // Hold adds a holder. Only a holder may call it.

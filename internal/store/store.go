@@ -40,6 +40,7 @@ type Store struct {
 	catalog catalog
 	tables  map[string]*Table
 	unbuilt map[*Index]bool
+	rows    rowCache
 
 	// Whatever may block inside a failed Pebble runs on the writer goroutine.
 	turn    sync.Mutex
@@ -151,6 +152,7 @@ func (s *Store) Apply(changes []*Change, ts int64) (*Snapshot, error) {
 	var snapshot *Snapshot
 	err := s.run(func() error {
 		s.closeReleased(snapshotsPerClose)
+		s.rows.forget(changes)
 		batch := s.db.NewBatch()
 		for _, c := range changes {
 			s.addChange(batch, c)
