@@ -67,11 +67,13 @@ func (t *trial) editInTurn(ids []string, watchers []*client.Client) report.Figur
 }
 
 // selective has 10,000 subscriptions, of which each write concerns one.
-func selective(t *trial) report.Figures {
+func selective(t *trial) report.Figures { return t.editOneOfMany(room.list) }
+
+func (t *trial) editOneOfMany(list func(room) client.Call) report.Figures {
 	const clients, each = 100, 100
 	rooms := t.rooms(clients*each, 5)
 	watchers := t.watch(clients, func(c int) []client.Call {
-		return generate(each, func(q int) client.Call { return rooms[q*clients+c].list() })
+		return generate(each, func(q int) client.Call { return list(rooms[q*clients+c]) })
 	})
 	return t.fanOut(watchers, func(i int, marker string) (client.Call, []*client.Client) {
 		return edit(cycle(cycle(rooms, i).ids, i/clients), marker), []*client.Client{cycle(watchers, i)}

@@ -79,6 +79,9 @@ var scenarios = []*scenario{
 		{Metric: p50}, {Metric: p99}, {Metric: cpuPerWrite}, {Metric: updateBytes},
 		{Metric: overBaseline(p50), AtMost: 1.5}, {Metric: overBaseline(cpuPerWrite), AtMost: 1.5},
 	}},
+	{name: "sql", run: selectiveSQL, baseline: selective, serverOnly: true, targets: []report.Target{
+		{Metric: p50}, {Metric: p99}, {Metric: cpuPerWrite}, {Metric: updateBytes}, {Metric: overBaseline(p50), AtMost: 2},
+	}},
 }
 
 var allScenarios = slices.Concat(scenarios, postgresScenarios)

@@ -11,6 +11,9 @@ type tally struct {
 }
 
 func declareSQL(app *eddy.App) {
+	eddy.Query(app, "sql:list", func(q *eddy.Reader, a inRoom) ([]message, error) {
+		return eddysql.Query[message](q, `SELECT * FROM messages WHERE room = :room ORDER BY _creationTime`, a)
+	})
 	eddy.Query(app, "sql:tally", func(q *eddy.Reader, a inRoom) ([]tally, error) {
 		return eddysql.Query[tally](q, `SELECT author, count(*) AS n FROM messages WHERE room = :room GROUP BY author ORDER BY author`, a)
 	})
