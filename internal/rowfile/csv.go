@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -114,8 +115,10 @@ type csvSource struct {
 	root  column
 	// unnamed are the cells that have no header, and so must be empty.
 	unnamed []int
-	row     []byte
-	err     error
+	// totalsLine is that of the latest row, if that is named like a row of totals.
+	totalsLine int
+	row        []byte
+	err        error
 }
 
 func (l *layout) open(r io.Reader) source {
@@ -186,6 +189,9 @@ func (s *csvSource) next() (value.JSON, int, error) {
 			err = fmt.Errorf(`%w; a cell that holds a quote is written in quotes, with that one doubled: "5"" disk"`, parse.Err)
 			return "", s.headerLine - 1 + parse.StartLine, err
 		}
+		if errors.Is(err, io.EOF) && s.totalsLine > 0 {
+			return "", s.totalsLine, errors.New("the last row looks like one of totals; remove it, or move it up if it is data")
+		}
 		if len(cells) == 0 {
 			return "", s.headerLine, err
 		}
@@ -199,11 +205,24 @@ func (s *csvSource) next() (value.JSON, int, error) {
 		if err = s.checkWidth(cells); err == nil {
 			s.row, err = s.appendObject(s.row[:0], &s.root, cells)
 		}
+		if s.totalsLine = 0; namedTotals(cells) {
+			if s.totalsLine = line; err != nil {
+				err = fmt.Errorf("the row looks like one of totals; remove it, or if it is data: %w", err)
+			}
+		}
 		return value.JSON(s.row), line, err
 	}
 }
 
 func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
+
+var totals = regexp.MustCompile(`(?i)^\s*(grand |sub)?(total|sum)s?:?\s*$`)
+
+// namedTotals looks at the first cell that is filled. One word alone may be data.
+func namedTotals(cells []string) bool {
+	first := cells[slices.IndexFunc(cells, filled)]
+	return len(cells) > 1 && totals.MatchString(first)
+}
 
 // repeatsHeader finds the seam of two files that were joined. One word alone may be data.
 func (s *csvSource) repeatsHeader(cells []string) bool {

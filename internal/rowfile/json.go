@@ -54,6 +54,8 @@ func (s *jsonSource) fail(err error) (value.JSON, int, error) {
 		offset, err = syntax.ByteOffset, fmt.Errorf("this is not valid JSON: %w", syntax.Err)
 		if errors.Is(err, jsontext.ErrDuplicateName) {
 			err = within(syntax.JSONPointer.LastToken(), errTwice)
+		} else if !errors.Is(err, io.ErrUnexpectedEOF) {
+			err = fmt.Errorf("%w; JSON has no comments, NaN, single quotes or comma before a closing bracket", err)
 		}
 	}
 	return "", s.lines.at(offset), err
