@@ -6,6 +6,7 @@ package main
 
 import (
 	"embed"
+	"errors"
 	"io/fs"
 
 	"github.com/eddy/eddy"
@@ -19,7 +20,16 @@ var files embed.FS
 func main() {
 	site, _ := fs.Sub(files, "web/public") // it fails only for a malformed name
 	tokens := newSigner("board.key")
-	cli.Main(newApp(tokens), cli.Config{Site: site, Server: server.Options{Authenticate: tokens.verify}})
+	cli.Main(newApp(tokens), cli.Config{
+		Site:   site,
+		Server: server.Options{Authenticate: tokens.verify},
+		Opened: func(*eddy.DB, *server.Options) error {
+			if _, err := fs.Stat(site, "app.js"); err != nil {
+				return errors.New(`the front end is not built; run "npm ci && npm run build" in the repository's root`)
+			}
+			return nil
+		},
+	})
 }
 
 func newApp(tokens signer) *eddy.App {
