@@ -16,13 +16,16 @@ type schedulable[A, R any] struct {
 }
 
 // Schedule has the function called as tx's caller, at a time or as soon after as
-// can be, if tx commits. The job outlives a restart, and is tried again after a
-// failure; see [Attempts]. A mutation takes effect exactly once. An action that a
-// crash cut short is run again, so it should be safe to repeat.
+// can be, if tx commits. The zero time means now. The job outlives a restart, and is
+// tried again after a failure; see [Attempts]. A mutation takes effect exactly once.
+// An action that a crash cut short is run again, so it should be safe to repeat.
 func (f schedulable[A, R]) Schedule(tx *Writer, at time.Time, args A) (JobID, error) {
 	encoded, err := f.encode(args)
 	if err != nil {
 		return "", err
+	}
+	if at.IsZero() { // or it would pass every job that is waiting
+		at = time.Now().Truncate(time.Millisecond)
 	}
 	id, err := engine.CallOf(tx).Schedule(f.def.Name, encoded, at)
 	return JobID(id), err
