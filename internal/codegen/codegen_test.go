@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,6 +73,7 @@ func returning[A, R any](*eddy.Reader, A) (r R, err error) { return r, nil }
 func declarations() *engine.App {
 	app := eddy.New()
 	users, posts := eddy.NewTable[user](app, "users"), eddy.NewTable[post](app, "posts")
+	posts.Index("by_author", "author")
 	eddy.ToOne(posts, users, eddy.Join{From: "author", Required: true})
 	eddy.Mutation(app, "posts:add", posts.Insert)
 	eddy.Mutation(app, "posts:remove", func(*eddy.Writer, byID[post]) (eddy.None, error) { return eddy.None{}, nil })
@@ -110,5 +112,14 @@ func TestTypeScript(t *testing.T) {
 	slices.Reverse(app.Tables)
 	if reversed, _ := codegen.TypeScript(app); reversed != got {
 		t.Errorf("the order of declarations changed the module:\n%s", reversed)
+	}
+}
+
+// The dev command relies on this to keep the last good build serving.
+func TestMistakesOfRelationsAreReported(t *testing.T) {
+	app := eddy.New()
+	eddy.ToMany(eddy.NewTable[user](app, "users"), eddy.NewTable[post](app, "posts"), eddy.Join{To: "author"})
+	if _, err := codegen.TypeScript(engine.Declared(app)); err == nil || !strings.Contains(err.Error(), "needs an index") {
+		t.Errorf("got %v, want the missing index", err)
 	}
 }
