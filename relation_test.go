@@ -257,7 +257,7 @@ func TestSummaryStaysLive(t *testing.T) {
 	s.expect(live.Next(), `[{"board":"a","first":"w","mean":0,"n":1,"sum":0,"top":0},{"board":"b","first":"x","mean":1,"n":3,"sum":3,"top":2}]`)
 	s.write(together(deleting(s.cards, ids[3]), deleting(s.cards, ids[0]), updating(s.cards, ids[2], func(c *card) { c.Board = "c" })))
 	s.expect(live.Next(), `[{"board":"b","first":"y","mean":1,"n":1,"sum":1,"top":1},{"board":"c","first":"z","mean":2,"n":1,"sum":2,"top":2}]`)
-
+	s.expect([]any{valueOf(s.sandbox, all.Average("rank")), valueOf(s.sandbox, all.Min("rank")), valueOf(s.sandbox, all.Max("rank"))}, "[1.5,1,2]")
 }
 
 func TestBuckets(t *testing.T) {

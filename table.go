@@ -28,6 +28,9 @@ func NewTable[T any](app *App, name string) *Table[T] {
 	return &Table[T]{app, def}
 }
 
+// Name returns the name under which the table was declared.
+func (t *Table[T]) Name() string { return t.def.Name }
+
 // Index declares an index, and returns all its rows: in the order of the columns,
 // and then of creation.
 func (t *Table[T]) Index(name string, columns ...string) Range[T] {
