@@ -3,6 +3,7 @@ package client
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/value"
@@ -12,8 +13,9 @@ import (
 // call is one call of a mutation or an action.
 type call struct {
 	// message has a RequestID while the call is on its way on this connection.
-	message wire.Call
-	size    int
+	message   wire.Call
+	size      int
+	firstSent time.Time
 	// done is closed once value or err may be read.
 	done  chan struct{}
 	value value.JSON
@@ -71,7 +73,10 @@ func (w *writes) send(out *outbox) {
 		w.waiting = without(w.waiting, c)
 		if c.message.Seq == nil {
 			c.message.ClientID, c.message.Seq = w.clientID, new(w.nextSeq)
-			w.nextSeq++
+			w.nextSeq, c.firstSent = w.nextSeq+1, time.Now().Round(0) // the wall clock counts a machine's sleep
+		} else if time.Since(c.firstSent) > wire.ResendTime {
+			c.fail(eddytype.Errorf(CodeExpired, "%s had no answer for 60 days, and may or may not have run; check with a query", c.message.Function))
+			continue
 		}
 		oldest := c
 		if len(w.sent) > 0 {

@@ -26,6 +26,9 @@ const (
 	// CodeValueMissing means that a mutation was applied, but its response was
 	// lost and its result was too large for the server to keep.
 	CodeValueMissing = "VALUE_MISSING"
+	// CodeExpired means that a mutation was sent and then went 60 days with no answer.
+	// It may or may not have been applied, and the server can no longer tell.
+	CodeExpired = "EXPIRED"
 	// CodeWrongUser means that a token is not that of [Auth.Subject].
 	CodeWrongUser = "WRONG_USER"
 	// CodeProtocol means that the server refused a message and closed the connection.
@@ -52,7 +55,7 @@ type Auth struct {
 	// the server has confirmed it, so one user's writes are never sent as another's.
 	Subject string
 	// Token returns a token for each connection, and must return when ctx ends.
-	// With refresh, the last one was refused or has expired.
+	// With refresh, the last one was refused or will soon expire.
 	Token func(ctx context.Context, refresh bool) (string, error)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -24,6 +25,8 @@ const (
 	steadyTime = 5 * time.Second
 	// farewellTime is how long the reader has, after a failed write, to learn why.
 	farewellTime = time.Second
+	// renewTime is the least time between two renewals of a token.
+	renewTime = time.Second
 )
 
 type backoffFunc func(failures int) time.Duration
@@ -65,7 +68,9 @@ func (l *link) run(ctx context.Context) {
 }
 
 func (l *link) connect(ctx context.Context) (Conn, *string, error) {
-	token, err := l.token(ctx)
+	var refresh bool
+	l.client.update(func(s *session) { refresh = s.tokenRefused })
+	token, err := l.token(ctx, refresh)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -79,15 +84,13 @@ func (l *link) connect(ctx context.Context) (Conn, *string, error) {
 }
 
 // token returns nil for an anonymous client.
-func (l *link) token(ctx context.Context) (*string, error) {
+func (l *link) token(ctx context.Context, refresh bool) (*string, error) {
 	if l.auth.Token == nil {
 		if l.auth.Subject != "" {
 			return nil, eddytype.Errorf(CodeWrongUser, "Auth has a Subject but no Token; set both or neither")
 		}
 		return nil, nil
 	}
-	var refresh bool
-	l.client.update(func(s *session) { refresh = s.tokenRefused })
 	ctx, cancel := context.WithTimeout(ctx, attemptTime)
 	defer cancel()
 	token, err := l.auth.Token(ctx, refresh)
@@ -110,7 +113,11 @@ func (l *link) serve(ctx context.Context, conn Conn, token *string) error {
 	ctx, end := context.WithCancelCause(ctx)
 	heard, paused := work.NewBell(), make(chan time.Duration, 1)
 	var running sync.WaitGroup
-	running.Go(func() { end(l.read(conn, heard, paused)) })
+	expiries := make(chan time.Time, 1)
+	running.Go(func() { end(l.read(conn, heard, paused, expiries)) })
+	if token != nil {
+		running.Go(func() { l.renew(ctx, expiries) })
+	}
 	running.Go(func() { end(l.write(ctx, conn)) })
 	end(l.keepTime(ctx, heard, paused))
 	_ = conn.Close() // the cause is known already
@@ -118,7 +125,7 @@ func (l *link) serve(ctx context.Context, conn Conn, token *string) error {
 	return context.Cause(ctx)
 }
 
-func (l *link) read(conn Conn, heard work.Bell, paused chan<- time.Duration) error {
+func (l *link) read(conn Conn, heard work.Bell, paused chan<- time.Duration, expiries chan<- time.Time) error {
 	c := l.client
 	var message *wire.ServerMessage
 	var err error
@@ -127,6 +134,9 @@ func (l *link) read(conn Conn, heard work.Bell, paused chan<- time.Duration) err
 		wasPaused := s.writes.paused
 		if err = s.receive(message); s.ready {
 			c.setStatus(Online, nil)
+		}
+		if err == nil && message.Type == wire.TypeAuthAck && message.ExpiresIn > 0 && len(expiries) == 0 {
+			expiries <- time.Now().Add(time.Duration(min(message.ExpiresIn, math.MaxInt32)) * time.Millisecond)
 		}
 		if s.writes.paused && !wasPaused {
 			paused <- l.backoff(s.writes.refusals - 1) // has room: only its receiver ends a pause
@@ -164,6 +174,26 @@ func (l *link) write(ctx context.Context, conn Conn) error {
 			}
 			return fmt.Errorf("the connection closed: %w", err)
 		}
+	}
+}
+
+// renew replaces each token on the open connection, when four fifths of its time have
+// passed. If that fails it tries again, until the server ends the connection for it.
+func (l *link) renew(ctx context.Context, expiries <-chan time.Time) {
+	var expiry time.Time
+	for due := (<-chan time.Time)(nil); ; {
+		select {
+		case expiry = <-expiries:
+		case <-due:
+			if token, err := l.token(ctx, true); err == nil && ctx.Err() == nil {
+				l.client.update(func(s *session) { s.authenticate(token) })
+				due = nil
+				continue
+			}
+		case <-ctx.Done():
+			return
+		}
+		due = time.After(max(time.Until(expiry)/5*4, renewTime))
 	}
 }
 

@@ -3,10 +3,9 @@ package client
 import (
 	"errors"
 	"math"
-	"regexp"
-	"strconv"
 
 	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
 )
 
@@ -47,14 +46,20 @@ func newSession(subject, clientID string) *session {
 
 func (s *session) connect(token *string) {
 	s.out, s.nextLimit = outbox{limit: s.nextLimit}, noLimit
-	s.ready, s.startFloor = token == nil, s.floor
+	s.ready, s.startFloor = true, s.floor
 	s.queries.restart()
 	s.topics.restart()
 	s.out.messages = append(s.out.messages, encode(wire.TypeConnect, wire.Features{Patches: true}))
 	if token != nil {
-		s.out.messages = append(s.out.messages, encode(wire.TypeSetAuth, wire.Auth{Token: token}))
-		s.queries.mirror.CountRequest()
+		s.authenticate(token)
 	}
+}
+
+// authenticate offers a token. Nothing is asked, written or shown until the server has said whose it is.
+func (s *session) authenticate(token *string) {
+	s.ready = false
+	s.out.messages = append(s.out.messages, encode(wire.TypeSetAuth, wire.Auth{Token: token}))
+	s.queries.mirror.CountRequest()
 }
 
 func (s *session) disconnect() {
@@ -104,44 +109,35 @@ func (s *session) receive(m *wire.ServerMessage) error {
 			return s.refuse(eddytype.Errorf(CodeWrongUser, "the token is for %q, but Auth.Subject is %q", subject, s.subject))
 		}
 		s.ready, s.tokenRefused = !s.closed, false
+		s.show()
 	case wire.TypeAuthError:
 		return s.refuse(m.Err())
 	case wire.TypeFatalError:
-		s.heed(m.Message)
-		return eddytype.Errorf(CodeProtocol, "the server closed the connection: %s", m.Message)
+		return s.heed(m)
 	}
 	return nil
 }
 
 var errBehind = errors.New("the server does not have this client's latest write yet")
 
-// The reasons for a FatalError that the application can bring about.
-var (
-	tooManyBytes   = regexp.MustCompile(`too large: the limit is (\d+) bytes`)
-	tooManyTopics  = regexp.MustCompile(`listen to (\d+) topics`)
-	tooManyQueries = regexp.MustCompile(`\bsubscriptions\b`)
-)
-
 // heed fails whatever broke one of the server's limits, which would otherwise
-// end every later connection too.
-func (s *session) heed(reason string) {
-	cause := eddytype.Errorf(eddytype.CodeLimit, "%s", reason)
-	if limit, ok := numberIn(reason, tooManyBytes); ok {
-		s.nextLimit = limit
-	} else if limit, ok := numberIn(reason, tooManyTopics); ok {
-		s.topics.shed(limit, cause)
-	} else if tooManyQueries.MatchString(reason) {
+// end every later connection too. It returns why the connection ends.
+func (s *session) heed(fatal *wire.ServerMessage) error {
+	cause := eddytype.Errorf(eddytype.CodeLimit, "%s", fatal.Message)
+	bound, _ := value.Decode[wire.Bound](fatal.Data) // without one, the limit is zero
+	code := CodeProtocol
+	switch {
+	case fatal.Code == eddytype.CodeOverloaded:
+		code = fatal.Code
+	case bound.Limit <= 0:
+	case fatal.Code == wire.CodeMessageTooLarge:
+		s.nextLimit = bound.Limit
+	case fatal.Code == wire.CodeTooManyTopics:
+		s.topics.shed(bound.Limit, cause)
+	case fatal.Code == wire.CodeTooManyQueries, fatal.Code == wire.CodeQueriesTooLarge:
 		s.queries.shed(cause)
 	}
-}
-
-func numberIn(text string, pattern *regexp.Regexp) (int, bool) {
-	match := pattern.FindStringSubmatch(text)
-	if match == nil {
-		return 0, false
-	}
-	n, err := strconv.Atoi(match[1])
-	return n, err == nil
+	return eddytype.Errorf(code, "the server closed the connection: %s", fatal.Message)
 }
 
 // refuse ends a connection that is not this user's. Reconnecting, where a new

@@ -3,7 +3,6 @@ package server
 import (
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/eddy/eddy/internal/socket"
@@ -11,17 +10,17 @@ import (
 
 // backlog bounds the memory that waits for slow readers, over the whole server.
 //
-// Over its limit it closes those who have taken nothing for longest. If all are
-// making progress it is a burst, and other connections wait to be polled until
-// that has passed, with nothing lost.
+// Results are streamed from the memory that all share, so what counts here is responses,
+// and whole messages for a Conn that cannot stream. Over the limit, those who have
+// taken nothing for longest are closed. Only a large message for such a Conn waits.
 type backlog struct {
 	limit int
-	over  atomic.Bool
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// eased is signalled when a debt shrinks.
+	eased   sync.Cond
 	bytes   int
 	debtors []*connection
-	waiting []*connection
 	// reviewing is set while a timer is due to call review.
 	reviewing bool
 }
@@ -35,13 +34,13 @@ type debt struct {
 	slot int
 }
 
-// patience is how long a reader may take nothing while the backlog is over its limit.
+// patience is how long a client may make no progress while it holds memory that is short.
 const patience = time.Second
 
 // weigh returns what a write from that much memory counts for. A small one is
 // bounded by the number of connections, and a huge one must still be possible.
 func (b *backlog) weigh(size int) int {
-	if size < min(32<<10, b.limit/2) {
+	if size < min(maxPooledBytes, b.limit/2) {
 		return 0
 	}
 	return min(size, b.limit/2)
@@ -50,6 +49,18 @@ func (b *backlog) weigh(size int) int {
 func (b *backlog) add(c *connection, bytes int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if !c.closed.Load() {
+		b.change(c, bytes)
+	}
+}
+
+// reserve is add for memory that is yet to be taken, and so can wait for room.
+func (b *backlog) reserve(c *connection, bytes int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for b.bytes > b.limit && c.debt.bytes == 0 && !c.closed.Load() { // a debtor must be able to pay
+		b.eased.Wait()
+	}
 	if !c.closed.Load() {
 		b.change(c, bytes)
 	}
@@ -72,11 +83,6 @@ func (b *backlog) change(c *connection, bytes int) {
 	}
 	if d.bytes == 0 {
 		d.slot, b.debtors = len(b.debtors), append(b.debtors, c)
-		// Its flush may have been put off, and now has to pay.
-		if i := slices.Index(b.waiting, c); i >= 0 {
-			b.waiting = slices.Delete(b.waiting, i, i+1)
-			c.server.engine.Pool.Go(c.flush)
-		}
 	}
 	if d.bytes += bytes; d.bytes == 0 {
 		last := len(b.debtors) - 1
@@ -84,31 +90,13 @@ func (b *backlog) change(c *connection, bytes int) {
 		b.debtors[last], b.debtors = nil, b.debtors[:last]
 	}
 	b.bytes += bytes
-	b.over.Store(b.bytes > b.limit)
-	switch {
-	case b.bytes <= b.limit:
-		for _, waiter := range b.waiting {
-			waiter.server.engine.Pool.Go(waiter.flush)
-		}
-		b.waiting = nil
-	case !b.reviewing:
+	if bytes < 0 {
+		b.eased.Broadcast()
+	}
+	if b.bytes > b.limit && !b.reviewing {
 		b.reviewing = true
 		time.AfterFunc(0, b.review)
 	}
-}
-
-// admit reports whether c may be polled now. If not, it is flushed later.
-func (b *backlog) admit(c *connection) bool {
-	if !b.over.Load() {
-		return true
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.bytes <= b.limit || c.debt.bytes > 0 { // a debtor must be able to pay
-		return true
-	}
-	b.waiting = append(b.waiting, c)
-	return false
 }
 
 func (b *backlog) review() {

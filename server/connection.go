@@ -2,12 +2,15 @@ package server
 
 import (
 	"errors"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/session"
 	"github.com/eddy/eddy/internal/socket"
+	"github.com/eddy/eddy/internal/wire"
 	"github.com/eddy/eddy/internal/work"
 )
 
@@ -26,8 +29,10 @@ type connection struct {
 	closed  atomic.Bool
 	// leaving is set, by flush alone, once the session has said its last.
 	leaving bool
-	pulse   pulse
-	debt    debt
+	// full is set, by the reader alone, when the session has no room for another message.
+	full  bool
+	pulse pulse
+	debt  debt
 }
 
 // farewellTime is how long a client has to read the end of its session.
@@ -51,14 +56,18 @@ func (c *connection) serve() {
 			c.readFailed(err)
 			return
 		}
+		c.awaitRoom()
 	}
 }
 
-// receive returns once the session has room for another message.
-func (c *connection) receive(message []byte) {
-	if c.session.Receive(message) {
+func (c *connection) receive(message []byte) { c.full = !c.session.Receive(message) }
+
+// awaitRoom comes between two reads, where no message is held.
+func (c *connection) awaitRoom() {
+	if !c.full {
 		return
 	}
+	c.full = false
 	c.pulse.deaf.Store(true)
 	for c.session.Full() && !c.closed.Load() {
 		<-c.flushed
@@ -68,7 +77,7 @@ func (c *connection) receive(message []byte) {
 
 func (c *connection) readFailed(err error) {
 	defer c.close()
-	if !errors.Is(err, socket.ErrTooLarge) {
+	if _, refused := errors.AsType[*eddytype.Error](err); !refused {
 		return
 	}
 	c.session.Reject(err)
@@ -92,25 +101,25 @@ func (c *connection) Wake() {
 // Hold implements session.Link.
 func (c *connection) Hold(bytes int) { c.server.backlog.add(c, bytes) }
 
-// maxPooledBytes keeps one large result from pinning its buffers for good.
-const maxPooledBytes = 1 << 20
+// maxPooledBytes keeps one large response from pinning its buffers for good.
+const maxPooledBytes = 128 << 10
 
 var scratches = sync.Pool{New: func() any { return new(session.Scratch) }}
 
 func (c *connection) flushOnce() {
-	if c.leaving || !c.server.backlog.admit(c) {
+	if c.leaving {
 		return
 	}
 	scratch := scratches.Get().(*session.Scratch)
 	wakes := c.wakes.Load()
 	ended := c.session.Poll(scratch)
 	switch err := c.write(scratch); {
-	case err != nil:
+	case err != nil || c.pingIfDue() != nil:
 		c.close()
 	case ended != nil:
 		c.leave()
 	}
-	if scratch.Size() <= maxPooledBytes {
+	if scratch.Frames.Reset(); scratch.Size() < maxPooledBytes {
 		scratches.Put(scratch)
 	}
 	c.flushed.Ring()
@@ -120,16 +129,28 @@ func (c *connection) flushOnce() {
 }
 
 func (c *connection) write(scratch *session.Scratch) error {
-	if messages := scratch.Frames.Messages(); len(messages) > 0 {
-		if size := c.server.backlog.weigh(scratch.Size()); size > 0 {
-			c.Hold(size)
+	frames, backlog := &scratch.Frames, &c.server.backlog
+	streamer, streams := c.conn.(wire.Streamer)
+	if !streams {
+		if size := backlog.weigh(frames.Missing()); size > 0 {
+			backlog.reserve(c, size)
 			defer c.Hold(-size)
 		}
-		if err := c.conn.Write(messages...); err != nil {
-			return err
-		}
 	}
-	return c.pingIfDue()
+	if size := backlog.weigh(scratch.Size()); size > 0 {
+		c.Hold(size)
+		defer c.Hold(-size)
+	}
+	if streams {
+		return frames.StreamTo(streamer)
+	}
+	if c.closed.Load() {
+		return net.ErrClosed
+	}
+	if messages := frames.Messages(); len(messages) > 0 {
+		return c.conn.Write(messages...)
+	}
+	return nil
 }
 
 func (c *connection) leave() {

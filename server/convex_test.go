@@ -217,6 +217,34 @@ func TestConvexReplay(t *testing.T) {
 	})
 }
 
+func TestConvexLostResponsesComeBeforeTheirWritesShow(t *testing.T) {
+	bubble(t, server.Options{}, func(_ *testing.T, s *site) {
+		again := func(seen convexVersion, token string) *convexPeer {
+			ts, _ := seen.TS.MarshalText()
+			connect := fmt.Sprintf(`{"type":"Connect","sessionId":"s","connectionCount":1,"maxObservedTimestamp":%q}`, ts)
+			return s.convex(connect, authenticate(0, token)).change(added(0, "texts", "{}"))
+		}
+		old := s.convex(authenticate(0, "ann"), requested("Mutation", 0, "add", `{"text":"heard"}`))
+		old.take()
+		seen := old.version
+		old.send(requested("Mutation", 1, "add", `{"text":"a"}`), requested("Mutation", 2, "refuse", "{}"),
+			requested("Mutation", 3, "add", `{"text":"b"}`), requested("Mutation", 4, "gated", `{"text":"c"}`))
+		synctest.Wait()
+		_ = old.conn.Close()
+
+		p := again(seen, "ann")
+		p.expect(`1 "a"; 3 "b"; v1.1 0=["heard","a","b"]`)
+		s.gate <- struct{}{}
+		p.expect(`4 "c"; v1.1 0=["heard","a","b","c"]`)
+
+		p.send(requested("Mutation", 5, "gated", `{"text":"d"}`))
+		other := again(seen, "bob")
+		other.expect(`v1.1 0=["heard","a","b","c"]`)
+		s.gate <- struct{}{}
+		other.expect(`v1.1 0=["heard","a","b","c","d"]`)
+	})
+}
+
 func TestConvexPassingFailures(t *testing.T) {
 	bubble(t, server.Options{Limits: server.Limits{CallRate: 1}}, func(_ *testing.T, s *site) {
 		second := requested("Mutation", 1, "add", `{"text":"b"}`)

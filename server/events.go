@@ -15,7 +15,6 @@ import (
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/session"
-	"github.com/eddy/eddy/internal/socket"
 	"github.com/eddy/eddy/internal/value"
 )
 
@@ -83,30 +82,32 @@ func (s *Server) serveMessages(w http.ResponseWriter, r *http.Request) {
 		fail(w, gone)
 		return
 	}
-	e, limit := found.(*eventStream), s.host.Limits.MessageBytes
+	e := found.(*eventStream)
 	if !e.posting.TryLock() {
 		fail(w, eddytype.Errorf(eddytype.CodeOverloaded, "a stream takes one request at a time; wait for the answer to the last"))
 		return
 	}
 	defer e.posting.Unlock()
-	lines := bufio.NewScanner(r.Body)
-	lines.Buffer(nil, limit+len("\n"))
-	for timeBody(w); lines.Scan() && lines.Err() == nil; timeBody(w) {
-		if len(lines.Bytes()) > 0 && !e.post(posted{message: bytes.Clone(lines.Bytes())}) {
+	upload := s.intake.begin(func() {
+		readUntil(w, time.Now())
+		s.engine.Pool.Go(func() { _ = e.Close() }) // its message may be waiting for the session
+	})
+	defer upload.Close()
+	for body := bufio.NewReader(r.Body); ; _ = upload.Close() {
+		readUntil(w, time.Now().Add(bodyTime))
+		switch line, err := s.readLine(body, upload); {
+		case errors.Is(err, io.EOF):
+			w.WriteHeader(http.StatusNoContent)
+			return
+		case err != nil:
+			e.post(posted{err: err}) // a message is lost, so the session cannot go on
+			fail(w, s.badBody(err))
+			return
+		case len(bytes.TrimSpace(line)) > 0 && !e.post(posted{message: line}):
 			fail(w, gone)
 			return
 		}
 	}
-	err := lines.Err()
-	if errors.Is(err, bufio.ErrTooLong) {
-		err = socket.TooLarge(limit)
-	}
-	if err != nil {
-		e.post(posted{err: err}) // a message is lost, so the session cannot go on
-		fail(w, eddytype.Errorf(eddytype.CodeLimit, "the body is cut short, or has a line over %d bytes; send less, or raise Limits.MessageBytes", limit))
-		return
-	}
-	w.WriteHeader(http.StatusNoContent)
 }
 
 // eventStream is the Conn of a response that holds server-sent events.
@@ -152,15 +153,32 @@ func (e *eventStream) Read(receive func([]byte)) error {
 func (e *eventStream) Write(messages ...[]byte) error {
 	return e.send(func() {
 		for _, message := range messages {
-			// In JSON a line end is only ever space, and here it would end the event.
-			if bytes.IndexByte(message, '\n') >= 0 || bytes.IndexByte(message, '\r') >= 0 {
-				message = bytes.ReplaceAll(bytes.ReplaceAll(message, []byte("\n"), nil), []byte("\r"), nil)
-			}
 			_, _ = io.WriteString(e.w, "data: ")
-			_, _ = e.w.Write(message)
+			_, _ = oneLine{e.w}.Write(message)
 			_, _ = io.WriteString(e.w, "\n\n")
 		}
 	})
+}
+
+// Stream implements wire.Streamer.
+func (e *eventStream) Stream(_ int, write func(io.Writer) error) error {
+	return e.send(func() {
+		_, _ = io.WriteString(e.w, "data: ")
+		_ = write(oneLine{e.w})
+		_, _ = io.WriteString(e.w, "\n\n")
+	})
+}
+
+// oneLine leaves out line ends. In JSON one is only ever space, and here it would end the event.
+type oneLine struct{ w io.Writer }
+
+func (o oneLine) Write(text []byte) (int, error) {
+	size := len(text)
+	if bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0 {
+		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\n"), nil), []byte("\r"), nil)
+	}
+	_, err := o.w.Write(text)
+	return size, err
 }
 
 // Ping writes a comment, which keeps proxies from closing a quiet stream.

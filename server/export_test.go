@@ -17,3 +17,6 @@ func (s *Server) DialConvex() (Conn, error) {
 
 // Beat is what the server does every 30 s.
 func (s *Server) Beat() { s.clock.beatAll() }
+
+// Load returns the bytes that count against Limits.PendingBytes.
+func (s *Server) Load() int { return s.host.Load.Bytes() }

@@ -5,23 +5,12 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/live"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
 )
-
-// bodyTime is how long a client has to send a request's body.
-const bodyTime = time.Minute
-
-// timeBody bounds the reading of a body, until the function that it returns is called.
-func timeBody(w http.ResponseWriter) (done func()) {
-	control := http.NewResponseController(w) // with no deadlines, the HTTP server's own apply
-	_ = control.SetReadDeadline(time.Now().Add(bodyTime))
-	return func() { _ = control.SetReadDeadline(time.Time{}) }
-}
 
 // answerer returns the reply to a request's body, which is missing if it is not JSON.
 type answerer func(ctx context.Context, body value.JSON, caller *live.Caller) (any, error)
@@ -43,13 +32,12 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, answer answerer)
 	}
 	defer quota.End()
 
-	limit := s.host.Limits.MessageBytes
-	done := timeBody(w)
-	text, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limit)))
+	text, err := s.readBody(w, r)
 	if err != nil {
-		return nil, eddytype.Errorf(eddytype.CodeLimit, "the body is cut short, or over %d bytes; send less, or raise Limits.MessageBytes", limit)
+		return nil, err
 	}
-	done()
+	s.host.Load.Add(len(text))
+	defer s.host.Load.Add(-len(text))
 	body, _ := value.Parse(text)
 	return answer(r.Context(), body, grant.Caller)
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/gobwas/ws"
 	"github.com/gobwas/ws/wsutil"
 
-	"github.com/eddy/eddy/internal/socket"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/server"
 )
@@ -199,7 +198,7 @@ func TestWebSocketCarriesManyAndLargeMessages(t *testing.T) {
 	}
 	exchange(t, conn, call("Mutation", "a", "big", "200000"), ws.OpText, strings.Repeat("x", 200000))
 	exchange(t, conn, "", ws.OpText, "Transition")
-	exchange(t, conn, strings.Repeat("x", 100000), ws.OpText, socket.TooLarge(1000).Error())
+	exchange(t, conn, strings.Repeat("x", 100000), ws.OpText, `"code":"MESSAGE_TOO_LARGE","data":{"limit":1000}`)
 	exchange(t, conn, "", ws.OpClose, "")
 }
 

@@ -22,7 +22,8 @@ func TestSubscriptionOverTheLimitFailsAndRecovers(t *testing.T) {
 		p.subscribe(3, "me")
 		p.take()
 		p.subscribe(4, "me")
-		p.expect("FatalError; closed")
+		p.expect("FatalError TOO_MANY_QUERIES; closed")
+		p.saw(`"data":{"limit":1}`)
 	})
 }
 
@@ -91,47 +92,9 @@ func TestSlowReaderGetsOneMergedStepAndEveryResponse(t *testing.T) {
 	})
 }
 
-func TestBacklogClosesStalledReadersAndNobodyElse(t *testing.T) {
-	bubble(t, server.Options{Limits: server.Limits{BacklogBytes: 256 << 10}}, func(t *testing.T, s *site) {
-		s.write("", strings.Repeat("x", 100<<10))
-		var stalled []*peer
-		for i := range 10 {
-			p := s.stalled(extended)
-			if stalled = append(stalled, p); i%2 == 0 {
-				p.subscribe(1, "list")
-			} else {
-				p.send(call("Mutation", "a", "big", "100000"))
-			}
-		}
-		healthy := s.dial(extended)
-		healthy.subscribe(1, "list")
-		time.Sleep(10 * time.Second)
-		healthy.expect("step 1=1 rows")
-		open := 0
-		for _, p := range stalled {
-			if p.read().take() != "closed" {
-				open++
-			}
-		}
-		if open < 1 || open > 2 {
-			t.Fatalf("%d stalled readers were kept, and there is room for 2", open)
-		}
-	})
-}
-
-// foreign hides that a connection is in process.
-type foreign struct{ server.Conn }
-
 func TestHeartbeatClosesAConnectionThatTakesNoPing(t *testing.T) {
 	bubble(t, server.Options{}, func(t *testing.T, s *site) {
-		connect := func() *peer {
-			near, far := server.Loopback()
-			go func() { _ = s.Serve(foreign{far}) }()
-			p := &peer{t: t, conn: near, in: make(chan string, 16)}
-			p.send(extended)
-			return p
-		}
-		alive, dead := connect().read(), connect()
+		alive, dead := s.foreign().read(), s.foreign()
 		time.Sleep(91 * time.Second)
 		if alive.expect(""); strings.Count(alive.raw, "Ping") != 3 {
 			t.Fatal(alive.raw)

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"io"
 	"net"
 	"sync"
 )
@@ -21,24 +22,48 @@ func loopback() (a, b Conn) {
 }
 
 func (c *loopbackConn) Read(receive func([]byte)) error {
-	select {
-	case message := <-c.in:
-		receive(message)
-		return nil
-	case <-c.closed:
-		return net.ErrClosed
+	for {
+		select {
+		case message := <-c.in:
+			if message != nil {
+				receive(message)
+				return nil
+			}
+		case <-c.closed:
+			return net.ErrClosed
+		}
 	}
 }
 
 func (c *loopbackConn) Write(messages ...[]byte) error {
 	for _, message := range messages {
-		select {
-		case c.out <- bytes.Clone(message):
-		case <-c.closed:
-			return net.ErrClosed
+		if err := c.hand(append([]byte{}, message...)); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// Stream implements wire.Streamer. It makes the message only once the other side is reading.
+func (c *loopbackConn) Stream(size int, write func(io.Writer) error) error {
+	if err := c.hand(nil); err != nil {
+		return err
+	}
+	message := bytes.NewBuffer(make([]byte, 0, size))
+	if err := write(message); err != nil {
+		return err
+	}
+	return c.hand(message.Bytes())
+}
+
+// hand waits until the other side takes message. Nil is no message.
+func (c *loopbackConn) hand(message []byte) error {
+	select {
+	case c.out <- message:
+		return nil
+	case <-c.closed:
+		return net.ErrClosed
+	}
 }
 
 func (c *loopbackConn) Close() error {

@@ -57,6 +57,10 @@ type Limits struct {
 	// BacklogBytes bounds what waits for all slow readers together. Over it, those who
 	// have kept the server waiting longest are closed. The default is 64 MiB.
 	BacklogBytes int
+	// PendingBytes bounds what all clients have sent, or begun to, and not had answered. Over it,
+	// stalled uploads are dropped, and then messages over 32 KiB are refused. The default is
+	// 256 MiB, and it is at least twice MessageBytes.
+	PendingBytes int
 }
 
 func (l Limits) withDefaults() Limits {
@@ -72,10 +76,12 @@ func (l Limits) withDefaults() Limits {
 		&l.BroadcastRate:         200,
 		&l.Connections:           100_000,
 		&l.BacklogBytes:          64 << 20,
+		&l.PendingBytes:          256 << 20,
 	} {
 		if *limit <= 0 {
 			*limit = otherwise
 		}
 	}
+	l.PendingBytes = max(l.PendingBytes, 2*l.MessageBytes)
 	return l
 }

@@ -34,6 +34,7 @@ type Server struct {
 	host    session.Host
 	mux     *http.ServeMux
 	backlog backlog
+	intake  intake
 	clock   clock
 	moments moments
 	// streams holds the *eventStream of each session over server-sent events, by its secret.
@@ -60,7 +61,8 @@ func New(db *eddy.DB, opts Options) *Server {
 	if opts.MayBroadcast != nil && opts.MayListen != nil {
 		s.host.Exchange = &session.Exchange{MayBroadcast: s.guarded(opts.MayBroadcast), MayListen: s.guarded(opts.MayListen)}
 	}
-	s.backlog.limit = s.host.Limits.BacklogBytes
+	s.backlog.limit, s.backlog.eased.L = s.host.Limits.BacklogBytes, &s.backlog.mu
+	s.host.Load.Limit, s.intake.load, s.intake.uploads = s.host.Limits.PendingBytes, &s.host.Load, map[*upload]struct{}{}
 	s.clock.start(s)
 	s.mux.HandleFunc("GET /api/sync", s.serveSync)
 	s.mux.HandleFunc("POST /api/sync/{secret}", s.serveMessages)

@@ -106,7 +106,7 @@ func TestMalformedMessageCostsItsOwnConnection(t *testing.T) {
 		other := s.dial(extended)
 		for _, message := range []string{"", "[]", `{"type":"What"}`, `{"type":"Mutation","seq":"x"}`, `{"type":"SetAuth","token":1}`} {
 			p := s.dial(message)
-			p.expect("FatalError; closed")
+			p.expect("FatalError PROTOCOL; closed")
 		}
 		other.subscribe(1, "texts")
 		other.expect("step 1=[]")

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"io"
 	"net/http"
 	"strings"
 
@@ -49,12 +50,17 @@ func (c *connection) await(conn *socket.Conn) {
 const busyFrames = 16
 
 func (c *connection) readSome(conn *socket.Conn) {
-	receive := c.receive
+	receive, meter := c.receive, c.meter
 	for busy := true; busy; busy = c.pulse.frames.Add(1) > busyFrames {
-		if _, err := conn.Next(receive); err != nil {
+		if _, err := conn.Next(receive, meter); err != nil {
 			c.readFailed(err)
 			return
 		}
+		c.awaitRoom()
 	}
 	go c.await(conn)
+}
+
+func (c *connection) meter() io.WriteCloser {
+	return c.server.intake.begin(func() { c.server.engine.Pool.Go(c.close) })
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/commit"
 	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/store"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
@@ -35,8 +37,9 @@ type receipt struct {
 	Failure *wire.Failure `json:"failure,omitempty"`
 }
 
-// ledger is what is known of one client's stamps. It is kept for good, or a very
-// late resend could apply twice.
+// ledger is what is known of one client's stamps. It keeps a late resend from applying
+// twice, and so outlasts its last receipt by wire.ResendTime. Its creation time is when
+// that receipt went, and zero until then.
 type ledger struct {
 	systemDoc
 	// Receipts below Floor may have been deleted, and there are none from Next on.
@@ -160,6 +163,34 @@ func (e *Engine) Verdicts(unsettled, acked []wire.Stamp, caller *live.Caller) fu
 	}
 }
 
+// maxUnheard is as many mutations as a connection has under way by default.
+const maxUnheard = 1024
+
+// Unheard finds a client's mutations that were applied after the timestamp since. The
+// outcome's value is a wire.Ruling for each, oldest first.
+func (e *Engine) Unheard(clientID string, since int64, caller *live.Caller) func(*commit.Tx) (any, error) {
+	receipts := &e.system.receipts
+	plan := &query.Plan{Index: receipts.ownIndex(), Span: store.Interval{End: value.KeyEnd}, Desc: true}
+	prefix := plan.Index.Prefix + value.Key(value.String(clientKey(wire.Stamp{ClientID: clientID}, caller)))
+	return func(tx *commit.Tx) (any, error) {
+		var unheard []wire.Ruling
+		room := e.Limits.ReadBytes
+		err := e.mutationCall(tx, e.System).ownReader().Scan(plan, []string{prefix}, query.Window{}, func(_ string, row store.Row) bool {
+			found, err := receipts.decode(row)
+			r := found.row
+			if room -= len(row.JSON); err != nil || r.TS <= since {
+				return false
+			}
+			if r.Failure == nil {
+				unheard = append(unheard, wire.Ruling{Stamp: wire.Stamp{Seq: r.Seq}, CommitTS: r.TS, Value: r.Value})
+			}
+			return len(unheard) < maxUnheard && room > 0
+		})
+		slices.Reverse(unheard)
+		return unheard, err
+	}
+}
+
 func (c *Call) verdict(client string, seq int64) (known wire.Receipt, book held[ledger], err error) {
 	known.Verdict = wire.Unknown
 	if book, err = c.engine.system.ledgers.get(c, client); err != nil || seq >= book.row.Next {
@@ -182,7 +213,11 @@ func (c *Call) forgetThrough(client string, seq int64) error {
 	if err != nil || !book.exists() || seq < book.row.Floor {
 		return err
 	}
-	return c.keepLedger(book, ledger{systemDoc{ID: client}, seq + 1, max(book.row.Next, seq+1)})
+	next := ledger{systemDoc{ID: client}, seq + 1, max(book.row.Next, seq+1)}
+	if next.Floor == next.Next {
+		next.systemDoc = c.engine.newDoc(client)
+	}
+	return c.keepLedger(book, next)
 }
 
 // keepLedger writes next, and deletes the receipts that its floor has risen above.
@@ -206,30 +241,47 @@ func (c *Call) keepLedger(book held[ledger], next ledger) error {
 	return err
 }
 
-// expireReceipts deletes old receipts, now and every hour.
+// expireReceipts deletes old receipts and ledgers, now and every hour.
 func (e *Engine) expireReceipts() {
-	receipts := &e.system.receipts
 	for {
-		var swept int
-		err := e.transact(e.ctx, func(c *Call) error {
-			old := value.Key(value.Number(float64(time.Now().Add(-receiptLifetime).UnixMilli())))
-			rows, err := receipts.scan(c, receipts.ByCreation(), store.Interval{End: old}, receiptSweep)
-			for _, expired := range rows {
-				if err == nil {
-					receipts.remove(c, expired)
-					err = c.forgetThrough(expired.row.Client, expired.row.Seq)
-				}
-			}
-			swept = len(rows)
-			return err
-		})
-		if err == nil && swept == receiptSweep {
-			continue
-		}
+		now := time.Now()
+		_ = e.ForgetClients(now.Add(-receiptLifetime), now.Add(-wire.ResendTime)) // the next round makes up for it
 		select {
 		case <-time.After(time.Hour):
 		case <-e.ctx.Done():
 			return
 		}
+		e.overdue.Clear() // some are never sent again
+	}
+}
+
+// ForgetClients deletes the receipts from before one time, and the ledgers that have had none since another.
+func (e *Engine) ForgetClients(receiptsBefore, ledgersBefore time.Time) error {
+	if err := expire(e, &e.system.receipts, receiptsBefore, func(c *Call, r receipt) error { return c.forgetThrough(r.Client, r.Seq) }); err != nil {
+		return err
+	}
+	return expire(e, &e.system.ledgers, ledgersBefore, func(*Call, ledger) error { return nil })
+}
+
+// expire deletes the rows whose creation time is set and is before t, and calls after for each.
+func expire[T any](e *Engine, table *system[T], t time.Time, after func(*Call, T) error) error {
+	span := store.Interval{Start: value.Key(value.Number(1)), End: value.Key(value.Number(float64(t.UnixMilli())))}
+	for {
+		swept, err := e.transactFor(e.ctx, func(c *Call) (any, error) {
+			rows, err := table.scan(c, table.ByCreation(), span, receiptSweep)
+			for _, old := range rows {
+				if err == nil {
+					table.remove(c, old)
+					err = after(c, old.row)
+				}
+			}
+			return rows, err
+		})
+		rows, _ := swept.([]held[T])
+		if err != nil || len(rows) < receiptSweep {
+			return err
+		}
+		// Starting over would step across all that was just deleted.
+		span.Start = value.Key(rows[len(rows)-1].stored.JSON.Member("_creationTime"))
 	}
 }

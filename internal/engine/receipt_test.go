@@ -78,6 +78,13 @@ func TestForgottenReceiptsAreStale(t *testing.T) {
 		closeFor(2)
 		wantVerdict(t, send(o.db, 99, -1, ""), wire.Stale, false)
 		wantVerdict(t, send(o.db, 100, -1, ""), wire.Applied, false)
+
+		// A write starts the ledger's time afresh. Once it has gone, nothing is known of the client.
+		closeFor(31)
+		closeFor(59)
+		wantVerdict(t, send(o.db, 100, -1, ""), wire.Stale, false)
+		closeFor(2)
+		wantVerdict(t, send(o.db, 100, -1, ""), wire.Applied, false)
 	})
 }
 

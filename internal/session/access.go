@@ -60,7 +60,7 @@ func (s *Session) verified(out *Scratch, grant Grant, err error) {
 		s.tellRefused(out, wire.FailureOf(err), true)
 	} else {
 		s.become(grant)
-		s.encoding.signedIn(out, grant.Caller.Subject)
+		s.encoding.signedIn(out, grant)
 	}
 	s.link.Wake()
 }

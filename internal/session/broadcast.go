@@ -41,7 +41,7 @@ func (topics listening) apply(s *Session) bool {
 	limit := s.host.Limits.Subscriptions
 	switch {
 	case len(topics) > limit:
-		s.violated(fmt.Errorf("a connection may listen to %d topics; drop some, or raise Limits.Subscriptions", limit))
+		s.violated(wire.OverLimit(wire.CodeTooManyTopics, limit, "a connection may listen to %d topics; drop some, or raise Limits.Subscriptions"))
 	case slices.ContainsFunc(topics, func(topic string) bool { return len(topic) > maxTopicBytes }):
 		s.violated(errLongTopic)
 	default:

@@ -2,12 +2,12 @@ package session
 
 import (
 	"context"
-	"fmt"
 
 	"golang.org/x/time/rate"
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/commit"
+	"github.com/eddy/eddy/internal/live"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
 )
@@ -80,6 +80,8 @@ type mutation struct {
 	cut *bool
 	// wrap, if not nil, goes around the function, inside its receipt.
 	wrap func(runner) runner
+	// relay, if not nil, is also given the response, before any step can show the write. It must not block.
+	relay func(*live.Caller, wire.Response)
 }
 
 // runner is the body of a mutation.
@@ -116,9 +118,14 @@ func (m mutation) apply(s *Session) bool {
 		run = m.order.follow(run)
 	}
 	s.calls.mutations++
+	s.host.Load.Add(len(m.Args))
 	s.calls.sequence.Submit(commit.Mutation{Run: run, Done: func(outcome commit.Outcome) {
 		quota.End()
+		s.host.Load.Add(-len(m.Args))
 		response := responseOf(m.RequestID, outcome, stamped)
+		if m.relay != nil {
+			m.relay(caller, response)
+		}
 		s.respond(len(response.Value), func(out *Scratch) { s.mutated(out, response, m.cut) })
 	}})
 	return true
@@ -185,14 +192,20 @@ func (a action) apply(s *Session) bool {
 		done("", eddytype.Errorf(eddytype.CodeOverloaded, "the arguments of the actions under way are over %d bytes; wait for them, or raise Limits.MessageBytes", most))
 		return true
 	}
+	if calls.actionBytes > FreeBytes && s.host.Load.Over() {
+		done("", s.host.Load.Refusal())
+		return true
+	}
 	quota, err := s.begin()
 	if err != nil {
 		done("", err)
 		return true
 	}
+	s.host.Load.Add(len(a.Args))
 	s.host.Go(func() {
 		result, err := s.host.Backend.Action(calls.ctx, a.Function, a.Args, caller)
 		quota.End()
+		s.host.Load.Add(-len(a.Args))
 		done(result, err)
 	})
 	return true
@@ -218,7 +231,8 @@ func (h handshake) apply(s *Session) bool {
 		s.respond(size, func(out *Scratch) {
 			s.paused = false
 			if calls.mutations--; outcome.Err != nil {
-				s.violated(fmt.Errorf("the handshake failed: %s", wire.FailureOf(outcome.Err).Text))
+				why := wire.FailureOf(outcome.Err)
+				s.violated(eddytype.Errorf(why.Code, "the handshake failed: %s", why.Text))
 				return
 			}
 			s.encoding.ruled(out, backend.DeploymentID(), h.held, receipts)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/commit"
+	"github.com/eddy/eddy/internal/live"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
 )
@@ -17,6 +18,8 @@ type convex struct {
 	// client stamps the mutations. It is empty until a Connect comes.
 	client string
 	order  order
+	// recall is set from a reconnect's Connect until its first queries come.
+	recall *recall
 	// told is where the last Transition ended. asked is the same, and then the
 	// version after each change that is not answered yet.
 	told  wire.ConvexVersion
@@ -50,6 +53,9 @@ func (c *convex) decode(s *Session, text []byte) error {
 	case wire.TypeConnect:
 		if m.SessionID == "" || len(m.SessionID) > maxSessionIDBytes {
 			return fmt.Errorf("malformed message: a sessionId has 1 to %d bytes", maxSessionIDBytes)
+		}
+		if c.closed(); m.Earlier > 0 {
+			c.recall = &recall{c, "convex:" + m.SessionID, int64(m.Observed)}
 		}
 		if c.client = "convex:" + m.SessionID; int64(m.Observed) > s.host.Backend.Timestamp() {
 			c.hangUp() // the client has seen a newer state than this node has
@@ -106,6 +112,10 @@ func (c *convex) modify(m *wire.ConvexMessage) error {
 	}
 	version.QuerySet = m.NewVersion
 	c.asked = append(c.asked, version)
+	if c.recall != nil {
+		c.session.enqueue(c.recall)
+		c.recall = nil
+	}
 	c.session.enqueue(change)
 	return nil
 }
@@ -142,7 +152,8 @@ func (c *convex) call(m *wire.ConvexMessage) error {
 		return nil
 	}
 	call.ClientID, call.Seq = c.client, m.RequestID
-	s.enqueue(mutation{Call: call, order: &c.order, wrap: func(run runner) runner {
+	relay := func(caller *live.Caller, response wire.Response) { c.relay(call.ClientID, caller, response) }
+	s.enqueue(mutation{Call: call, order: &c.order, relay: relay, wrap: func(run runner) runner {
 		if stamp, stamped := call.Stamp(); stamped {
 			run = s.host.claiming(stamp, run)
 		}
@@ -231,7 +242,7 @@ func (*convex) acted(out *Scratch, response wire.Response) {
 	out.Frames.ConvexResponse(wire.TypeActionResponse, response)
 }
 
-func (c *convex) signedIn(*Scratch, string) { c.accepted++ }
+func (c *convex) signedIn(*Scratch, Grant) { c.accepted++ }
 
 func (c *convex) tokenRefused(out *Scratch, why wire.Failure, offered bool) error {
 	if !c.over {
@@ -243,7 +254,12 @@ func (c *convex) tokenRefused(out *Scratch, why wire.Failure, offered bool) erro
 
 func (*convex) ping(out *Scratch) { out.Frames.Ping() }
 
-func (*convex) fatal(out *Scratch, violation error) { out.Frames.ConvexFatal(violation.Error()) }
+// fatal stops a client for good, and so says nothing of an overload or after another end.
+func (c *convex) fatal(out *Scratch, why wire.Failure) {
+	if !c.over && why.Code != eddytype.CodeOverloaded {
+		out.Frames.ConvexFatal(why.Text)
+	}
+}
 
 // The protocol has no handshake and no broadcasts.
 func (*convex) ruled(*Scratch, string, []wire.Stamp, []wire.Receipt) {}

@@ -17,8 +17,8 @@ type Limits struct {
 	Subscriptions, PendingCalls, CallRate                         int
 	IdentitySubscriptions, IdentityPendingCalls, IdentityCallRate int
 
-	BroadcastBytes, BroadcastRate int
-	Connections, BacklogBytes     int
+	BroadcastBytes, BroadcastRate           int
+	Connections, BacklogBytes, PendingBytes int
 }
 
 // perSecond allows n events a second, and as many at once.

@@ -86,9 +86,9 @@ func (*native) ruled(out *Scratch, deploymentID string, held []wire.Stamp, recei
 	out.Frames.ConnectAck(deploymentID, held, receipts)
 }
 
-func (n *native) signedIn(out *Scratch, subject string) {
+func (n *native) signedIn(out *Scratch, grant Grant) {
 	if n.chain.Patches {
-		out.Frames.AuthAck(subject)
+		out.Frames.AuthAck(grant.Caller.Subject, grant.Expiry)
 	}
 }
 
@@ -113,4 +113,6 @@ func (n *native) ping(out *Scratch) {
 	}
 }
 
-func (*native) fatal(out *Scratch, violation error) { out.Frames.Fatal(violation.Error()) }
+func (*native) fatal(out *Scratch, why wire.Failure) { out.Frames.Fatal(why) }
+
+func (*native) closed() {}

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -112,9 +111,11 @@ func (m *modification) apply(s *Session) bool {
 	}
 	switch {
 	case len(q.byID) > 2*limits.Subscriptions:
-		s.violated(fmt.Errorf("the connection has over twice the %d subscriptions that it may; drop some, or raise Limits.Subscriptions", limits.Subscriptions))
+		s.violated(wire.OverLimit(wire.CodeTooManyQueries, limits.Subscriptions,
+			"the connection has over twice the %d subscriptions that it may; drop some, or raise Limits.Subscriptions"))
 	case q.size > limits.MessageBytes:
-		s.violated(fmt.Errorf("the subscriptions' arguments are over %d bytes in all; drop some, or raise Limits.MessageBytes", limits.MessageBytes))
+		s.violated(wire.OverLimit(wire.CodeQueriesTooLarge, limits.MessageBytes,
+			"the subscriptions' arguments are over %d bytes in all; drop some, or raise Limits.MessageBytes"))
 	}
 	s.link.Wake()
 	return true

@@ -30,6 +30,7 @@ type Backend interface {
 	Mutation(function string, args value.JSON, caller *live.Caller) func(*commit.Tx) (any, error)
 	Once(stamp wire.Stamp, ackedThrough int64, caller *live.Caller, run func(*commit.Tx) (any, error)) func(*commit.Tx) (any, error)
 	Verdicts(held, acked []wire.Stamp, caller *live.Caller) func(*commit.Tx) (any, error)
+	Unheard(clientID string, since int64, caller *live.Caller) func(*commit.Tx) (any, error)
 	Action(ctx context.Context, function string, args value.JSON, caller *live.Caller) (value.JSON, error)
 	DeploymentID() string
 	Timestamp() int64
@@ -43,6 +44,7 @@ type Host struct {
 	Backend   Backend
 	Anonymous *live.Caller
 	Limits    Limits
+	Load      Load
 	// Go runs a task that may block.
 	Go func(task func())
 	// Verify checks a token. Its error is shown to the client, and has the code of an AuthError.
@@ -54,6 +56,8 @@ type Host struct {
 
 	quotasMu sync.Mutex
 	quotas   map[string]*Quota
+	// returned holds the *convex of each client that has reconnected, by its id.
+	returned sync.Map
 }
 
 // Link is a session's connection. Its methods must not block.
@@ -73,14 +77,15 @@ type encoding interface {
 	mutated(out *Scratch, response wire.Response)
 	acted(out *Scratch, response wire.Response)
 	ruled(out *Scratch, deploymentID string, held []wire.Stamp, receipts []wire.Receipt)
-	signedIn(out *Scratch, subject string)
+	signedIn(out *Scratch, grant Grant)
 	// tokenRefused is about a token just offered, or else the one in force. It may
 	// return an error to end the session.
 	tokenRefused(out *Scratch, why wire.Failure, offered bool) error
 	broadcast(out *Scratch, b *broadcast)
 	broadcastRefused(out *Scratch, topic string, why wire.Failure)
 	ping(out *Scratch)
-	fatal(out *Scratch, violation error)
+	fatal(out *Scratch, why wire.Failure)
+	closed()
 }
 
 // manners are what a protocol's clients need of the session itself. They never change.
@@ -122,6 +127,8 @@ type Session struct {
 	// inbox holds the commands that wait their turn. None is applied while paused.
 	inbox  []command
 	paused bool
+	// queued is the size of the messages that have added to the inbox since it was empty.
+	queued int
 	// unfinished is the size of the messages received since nothing was pending.
 	unfinished int
 	// owedTS is the timestamp of the last response that no step has followed.
@@ -160,6 +167,10 @@ func (s *Session) Receive(text []byte) (room bool) {
 	if err := s.encoding.decode(s, text); err != nil {
 		s.violated(err)
 	}
+	if len(s.inbox) > 0 {
+		s.queued += len(text)
+		s.host.Load.Add(len(text))
+	}
 	return !s.full()
 }
 
@@ -172,7 +183,8 @@ func (s *Session) Full() bool {
 
 func (s *Session) full() bool {
 	pending, limits := s.pending(), &s.host.Limits
-	return pending >= limits.PendingCalls || pending > 0 && s.unfinished >= limits.MessageBytes
+	return pending >= limits.PendingCalls ||
+		pending > 0 && (s.unfinished >= limits.MessageBytes || s.unfinished >= FreeBytes && s.host.Load.high())
 }
 
 // pending counts what will be answered with no more help from the client. That
@@ -208,7 +220,14 @@ func (s *Session) drain() {
 		s.inbox[0], s.inbox = nil, s.inbox[1:]
 	}
 	if len(s.inbox) == 0 {
-		s.inbox = nil
+		s.dropInbox()
+	}
+}
+
+func (s *Session) dropInbox() {
+	if s.inbox = nil; s.queued > 0 {
+		s.host.Load.Add(-s.queued)
+		s.queued = 0
 	}
 }
 
@@ -252,7 +271,8 @@ func (s *Session) HalfBeat() {
 func (s *Session) Stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stopping, s.inbox = true, nil
+	s.stopping = true
+	s.dropInbox()
 	s.link.Wake()
 }
 
@@ -301,7 +321,7 @@ func (s *Session) Poll(out *Scratch) error {
 	}
 	if s.violation {
 		s.violation = false
-		s.encoding.fatal(out, s.end)
+		s.encoding.fatal(out, wire.Violation(s.end))
 	}
 	return s.end
 }
@@ -338,7 +358,9 @@ func (s *Session) Close() {
 	if s.closed {
 		return
 	}
-	s.closed, s.inbox = true, nil
+	s.closed = true
+	s.dropInbox()
+	s.encoding.closed()
 	s.queries.close()
 	s.listen(nil)
 	s.access.quota.Leave()

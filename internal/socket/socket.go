@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -18,12 +17,11 @@ import (
 
 	"github.com/gobwas/ws"
 	"github.com/gobwas/ws/wsutil"
+
+	"github.com/eddy/eddy/internal/wire"
 )
 
-// ErrTooLarge is the error of a message over the connection's limit.
-var ErrTooLarge = errors.New("message too large")
-
-// Conn is a wire.Conn.
+// Conn is a wire.Conn, and on the server's side a wire.Streamer.
 type Conn struct {
 	conn   net.Conn
 	source *bufio.Reader
@@ -98,11 +96,6 @@ func recycle(buf *bytes.Buffer) {
 	}
 }
 
-// TooLarge returns the error of a message over limit. Clients read the limit out of its text.
-func TooLarge(limit int) error {
-	return fmt.Errorf("%w: the limit is %d bytes; send less, or raise Limits.MessageBytes", ErrTooLarge, limit)
-}
-
 // Wait returns when a frame begins to arrive. It needs far less stack than Read.
 func (c *Conn) Wait() error {
 	_, err := c.source.Peek(1)
@@ -112,13 +105,16 @@ func (c *Conn) Wait() error {
 // Read implements wire.Conn.
 func (c *Conn) Read(receive func(message []byte)) (err error) {
 	for received := false; !received && err == nil; {
-		received, err = c.Next(receive)
+		received, err = c.Next(receive, nil)
 	}
 	return err
 }
 
-// Next is Read, except that it also returns after a control frame.
-func (c *Conn) Next(receive func(message []byte)) (received bool, err error) {
+// Meter returns what a message is copied to as it arrives. An error from that ends the reading.
+type Meter func() io.WriteCloser
+
+// Next is Read, except that it also returns after a control frame. The meter may be nil.
+func (c *Conn) Next(receive func(message []byte), meter Meter) (received bool, err error) {
 	header, err := c.frames.NextFrame()
 	switch {
 	case err != nil:
@@ -126,20 +122,29 @@ func (c *Conn) Next(receive func(message []byte)) (received bool, err error) {
 	case header.OpCode.IsControl():
 		return false, c.control(header, &c.frames)
 	}
-	return true, c.message(header, receive)
+	return true, c.message(header, receive, meter)
 }
 
-func (c *Conn) message(header ws.Header, receive func([]byte)) error {
+// unmeteredBytes spares a usual message the meter.
+const unmeteredBytes = 4 << 10
+
+func (c *Conn) message(header ws.Header, receive func([]byte), meter Meter) error {
 	buf := buffers.Get().(*bytes.Buffer)
 	defer recycle(buf)
+	body := io.LimitReader(&c.frames, int64(c.limit)+1)
+	if meter != nil && (!header.Fin || header.Length > unmeteredBytes) {
+		upload := meter()
+		defer upload.Close()
+		body = io.TeeReader(body, upload)
+	}
 	if header.Length <= int64(c.limit) {
 		// The buffer grows with what arrives, not with what the header claims.
-		if _, err := buf.ReadFrom(io.LimitReader(&c.frames, int64(c.limit)+1)); err != nil {
+		if _, err := buf.ReadFrom(body); err != nil {
 			return err
 		}
 	}
 	if max(header.Length, int64(buf.Len())) > int64(c.limit) {
-		return TooLarge(c.limit)
+		return wire.TooLarge(c.limit)
 	}
 	receive(buf.Bytes())
 	return nil
@@ -191,12 +196,8 @@ func (c *Conn) write(op ws.OpCode, payloads ...[]byte) error {
 			return err
 		}
 		if !header.Masked && len(payload) > 0 && buf.Len()+len(payload) > gatherBytes {
-			for piece := range slices.Chunk(payload, pieceBytes) {
-				if _, err := (&net.Buffers{buf.Bytes(), piece}).WriteTo(c.conn); err != nil {
-					return err
-				}
-				buf.Reset()
-				c.taken.Store(true)
+			if _, err := (piecewise{c, buf}).Write(payload); err != nil {
+				return err
 			}
 		} else if buf.Write(payload); header.Masked {
 			ws.Cipher(buf.Bytes()[buf.Len()-len(payload):], header.Mask, 0)
@@ -204,6 +205,38 @@ func (c *Conn) write(op ws.OpCode, payloads ...[]byte) error {
 	}
 	_, err := buf.WriteTo(c.conn)
 	return err
+}
+
+// Stream implements wire.Streamer.
+func (c *Conn) Stream(size int, write func(io.Writer) error) error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if c.left {
+		return net.ErrClosed
+	}
+	var head bytes.Buffer
+	if err := ws.WriteHeader(&head, ws.Header{Fin: true, OpCode: ws.OpText, Length: int64(size)}); err != nil {
+		return err
+	}
+	return write(piecewise{c, &head})
+}
+
+// piecewise writes a large payload, after whatever is in head.
+type piecewise struct {
+	c    *Conn
+	head *bytes.Buffer
+}
+
+func (p piecewise) Write(payload []byte) (n int, err error) {
+	for piece := range slices.Chunk(payload, pieceBytes) {
+		if _, err := (&net.Buffers{p.head.Bytes(), piece}).WriteTo(p.c.conn); err != nil {
+			return n, err
+		}
+		p.head.Reset()
+		p.c.taken.Store(true)
+		n += len(piece)
+	}
+	return n, nil
 }
 
 // Ping asks the other side to show that it is there.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/eddy/eddy/internal/result"
 	"github.com/eddy/eddy/internal/value"
@@ -26,37 +27,6 @@ func appendString(dst []byte, name, s string) []byte {
 func appendJSON(dst []byte, name string, j value.JSON) []byte {
 	return append(value.AppendName(dst, name), j...)
 }
-
-// Frames collects outgoing messages in one buffer. Its zero value is empty.
-type Frames struct {
-	buf      []byte
-	ends     []int
-	messages [][]byte
-}
-
-func (f *Frames) end(buf []byte) { f.buf, f.ends = buf, append(f.ends, len(buf)) }
-
-// Add adds a message that is encoded already.
-func (f *Frames) Add(message []byte) { f.end(append(f.buf, message...)) }
-
-// Messages returns what was added. It is valid until Reset.
-func (f *Frames) Messages() [][]byte {
-	f.messages = f.messages[:0]
-	start := 0
-	for _, end := range f.ends {
-		f.messages, start = append(f.messages, f.buf[start:end]), end
-	}
-	return f.messages
-}
-
-// Size returns the length of all the messages.
-func (f *Frames) Size() int { return len(f.buf) }
-
-// Cap returns how much memory f holds.
-func (f *Frames) Cap() int { return cap(f.buf) }
-
-// Reset empties f and keeps its memory.
-func (f *Frames) Reset() { f.buf, f.ends = f.buf[:0], f.ends[:0] }
 
 // Response is the outcome of a Call.
 type Response struct {
@@ -125,9 +95,13 @@ func appendOrNull(dst []byte, name, s string) []byte {
 	return appendString(dst, name, s)
 }
 
-// AuthAck adds the answer to a SetAuth that was accepted.
-func (f *Frames) AuthAck(subject string) {
-	f.end(append(appendOrNull(appendType(f.buf, TypeAuthAck), "subject", subject), '}'))
+// AuthAck adds the answer to a SetAuth that was accepted. The zero expiry is none.
+func (f *Frames) AuthAck(subject string, expiry time.Time) {
+	dst := appendOrNull(appendType(f.buf, TypeAuthAck), "subject", subject)
+	if !expiry.IsZero() {
+		dst = appendInt(dst, "expiresIn", max(1, time.Until(expiry).Milliseconds()))
+	}
+	f.end(append(dst, '}'))
 }
 
 // AuthError adds the notice that the client's token is no good.
@@ -155,7 +129,7 @@ func (f *Frames) Whole(v *result.Version, ts int64) {
 		f.Failure(FailureOf(v.Err))
 		return
 	}
-	f.end(append(appendInt(v.Root.AppendJSON(append(f.buf, `{"value":`...)), "ts", ts), '}'))
+	f.end(append(appendInt(f.gaps.appendNode(append(f.buf, `{"value":`...), v.Root), "ts", ts), '}'))
 }
 
 // Failure adds an error in the form that it has over HTTP.
@@ -164,6 +138,10 @@ func (f *Frames) Failure(failure Failure) {
 }
 
 // Fatal adds the message that says why the connection is about to close.
-func (f *Frames) Fatal(reason string) {
-	f.end(append(appendString(appendType(f.buf, TypeFatalError), "message", reason), '}'))
+func (f *Frames) Fatal(why Failure) {
+	dst := appendString(appendString(appendType(f.buf, TypeFatalError), "message", why.Text), "code", why.Code)
+	if why.Data != "" {
+		dst = appendJSON(dst, "data", why.Data)
+	}
+	f.end(append(dst, '}'))
 }

@@ -21,9 +21,10 @@ const (
 type ConvexMessage struct {
 	Type string `json:"type"`
 
-	// SessionID and Observed are a Connect's.
+	// These are a Connect's. Earlier counts the client's connections before this one.
 	SessionID string   `json:"sessionId"`
 	Observed  ConvexTS `json:"maxObservedTimestamp"`
+	Earlier   int64    `json:"connectionCount"`
 
 	// BaseVersion counts query sets in a ModifyQuerySet, and identities in an Authenticate.
 	BaseVersion   int64                `json:"baseVersion"`
@@ -119,7 +120,7 @@ func (t *ConvexTransition) Update(h *Held, next *result.Version, r ConvexResult,
 	if r.Err != nil {
 		modificationType = typeFailed
 	}
-	dst := r.appendMembers(t.open(modificationType, h.QueryID))
+	dst := r.appendMembers(t.open(modificationType, h.QueryID), t.out.gaps.appendShared)
 	t.dst = append(appendOrNull(dst, "journal", journal), `,"logLines":[]}`...)
 }
 

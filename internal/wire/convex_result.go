@@ -151,14 +151,15 @@ func (r ConvexResult) Reply() value.JSON {
 	if r.Err != nil {
 		status = "error"
 	}
-	return value.JSON(append(r.appendMembers(appendString([]byte{'{'}, "status", status)), '}'))
+	copied := func(dst, text []byte) []byte { return append(dst, text...) }
+	return value.JSON(append(r.appendMembers(appendString([]byte{'{'}, "status", status), copied), '}'))
 }
 
-func (r ConvexResult) appendMembers(dst []byte) []byte {
+func (r ConvexResult) appendMembers(dst []byte, appendText func(dst, text []byte) []byte) []byte {
 	if r.Err != nil {
 		return FailureOf(r.Err).appendConvex(dst, "errorMessage")
 	}
-	return append(append(value.AppendName(dst, "value"), r.text...), r.tail...)
+	return append(appendText(value.AppendName(dst, "value"), r.text), r.tail...)
 }
 
 // appendConvex leads the text with the code, for which the protocol has no other place.

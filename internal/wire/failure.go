@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 	"errors"
+	"fmt"
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/value"
@@ -27,6 +28,39 @@ func FailureOf(err error) Failure {
 		f.Data, _ = value.Encode(shown.Data) // the code and text still serve without it
 	}
 	return f
+}
+
+// The codes of a FatalError. It may also have that of an error which passes, such as OVERLOADED.
+const (
+	CodeProtocol = "PROTOCOL"
+	// These have a Bound as their data.
+	CodeMessageTooLarge = "MESSAGE_TOO_LARGE"
+	CodeTooManyTopics   = "TOO_MANY_TOPICS"
+	CodeTooManyQueries  = "TOO_MANY_QUERIES"
+	CodeQueriesTooLarge = "QUERIES_TOO_LARGE"
+)
+
+// Bound is the data of a FatalError about a limit.
+type Bound struct {
+	Limit int `json:"limit"`
+}
+
+// OverLimit returns the error of a client that broke a limit, which format names with %d.
+func OverLimit(code string, limit int, format string) error {
+	return &eddytype.Error{Code: code, Message: fmt.Sprintf(format, limit), Data: Bound{limit}}
+}
+
+// TooLarge returns the error of a message over limit.
+func TooLarge(limit int) error {
+	return OverLimit(CodeMessageTooLarge, limit, "message too large: the limit is %d bytes; send less, or raise Limits.MessageBytes")
+}
+
+// Violation is FailureOf for what a client did wrong, which is no secret to it.
+func Violation(err error) Failure {
+	if _, coded := errors.AsType[*eddytype.Error](err); coded {
+		return FailureOf(err)
+	}
+	return Failure{Text: err.Error(), Code: CodeProtocol}
 }
 
 // Err returns the failure as an *eddytype.Error.

@@ -220,8 +220,10 @@ type ServerMessage struct {
 	Subject *string `json:"subject"`
 	Sender  *string `json:"sender"`
 	Publish
+	// ExpiresIn is how many milliseconds an AuthAck's token has left, or zero if it does not expire.
+	ExpiresIn int64 `json:"expiresIn"`
 
-	// Message is a FatalError's.
+	// Message is a FatalError's, with the code and data of Failure.
 	Message string `json:"message"`
 }
 

@@ -195,7 +195,7 @@ func TestRowDiffLeadsToAfter(t *testing.T) {
 				}
 			}
 			if step%100 == 0 {
-				receive(rowSet{list: &next}.appendReset([]byte("{")))
+				receive(rowSet{list: &next}.appendReset([]byte("{"), new(gaps)))
 			} else if members := makeRowDiff(list, &next); len(members) > 0 {
 				receive(members)
 			}

@@ -1,6 +1,14 @@
 package wire
 
-import "github.com/eddy/eddy/internal/value"
+import (
+	"time"
+
+	"github.com/eddy/eddy/internal/value"
+)
+
+// ResendTime is how long a server knows a stamp at least. A client gives up an older
+// mutation, which could apply twice.
+const ResendTime = 60 * 24 * time.Hour
 
 // Stamp names one mutation of one client, however often it is sent.
 type Stamp struct {

@@ -53,7 +53,7 @@ func (m rowMap) render() result.Node {
 	}
 	list := &result.Array{}
 	for _, c := range sorted {
-		list.Items = append(list.Items, result.NewText(c.Row))
+		list.Items = append(list.Items, result.NewText(c.Row.OrNull()))
 	}
 	switch m.reset.Member("mode") {
 	case `"range"`:

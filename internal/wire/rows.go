@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bufio"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
@@ -103,7 +104,7 @@ func (s rowSet) hash(valueHash string) string {
 }
 
 // appendReset appends the members of a QueryDiff that starts afresh.
-func (s rowSet) appendReset(dst []byte) []byte {
+func (s rowSet) appendReset(dst []byte, gaps *gaps) []byte {
 	dst = appendString(append(value.AppendName(dst, "reset"), '{'), "orderDir", s.direction())
 	if s.page == nil {
 		dst = appendString(dst, "mode", "range")
@@ -114,17 +115,42 @@ func (s rowSet) appendReset(dst []byte) []byte {
 		}
 	}
 	dst = append(dst, `},"changes":[`...)
-	for key, row := range s.list.Rows.All() {
-		dst = s.appendRow(dst, "add", key, row)
+	if size := s.list.Size() + s.list.Rows.Len()*entryBytes; !fits(dst, size) {
+		dst = gaps.leave(dst, size, s.putRows)
+	} else {
+		for key, row := range s.list.Rows.All() {
+			dst = s.appendRow(dst, "add", key, row)
+		}
 	}
 	return appendString(append(dst, ']'), "checksum", s.checksum())
 }
 
+// entryBytes is about what an entry adds to its row.
+const entryBytes = 160
+
+func (s rowSet) putRows(w *bufio.Writer) {
+	comma := ""
+	for key, row := range s.list.Rows.All() {
+		e := s.entry(key, row)
+		put(w, e.appendStart(append(w.AvailableBuffer(), comma...), "add"))
+		putNode(w, row)
+		put(w, e.appendEnd(w.AvailableBuffer()))
+		comma = ","
+	}
+}
+
 func (s rowSet) appendRow(dst []byte, op, key string, row result.Node) []byte {
 	e := s.entry(key, row)
-	dst = appendString(appendString(append(value.Comma(dst), '{'), "t", op), "key", e.Key)
-	dst = appendInt(row.AppendJSON(value.AppendName(dst, "row")), "ts", e.TS)
-	return append(appendString(dst, "orderKey", e.OrderKey), '}')
+	return e.appendEnd(row.AppendJSON(e.appendStart(value.Comma(dst), op)))
+}
+
+// appendStart and appendEnd append what stands on either side of an entry's row.
+func (c RowChange) appendStart(dst []byte, op string) []byte {
+	return value.AppendName(appendString(appendString(append(dst, '{'), "t", op), "key", c.Key), "row")
+}
+
+func (c RowChange) appendEnd(dst []byte) []byte {
+	return append(appendString(strconv.AppendInt(append(dst, `,"ts":`...), c.TS, 10), "orderKey", c.OrderKey), '}')
 }
 
 // makeRowDiff returns the members of the QueryDiff between two row sets, led by

@@ -3,7 +3,6 @@ package wire
 import (
 	"encoding/base64"
 	"encoding/binary"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -50,6 +49,7 @@ type Transition struct {
 	// patches wait here, since alone they can go in a Push.
 	patches []patched
 	others  []byte // modifications, each led by a comma
+	gaps    gaps   // those of others
 }
 
 type patched struct {
@@ -90,22 +90,22 @@ func (t *Transition) Update(h *Held, next *result.Version, pin string) {
 	case continues && t.chain.Patches:
 		p := patched{h.QueryID, next.Root.Hash(), next.Difference(last, formatPatch, makePatch)}
 		if repinned {
-			t.closeResult(p.appendMembers(t.open(typePatched, h.QueryID)), pin, true)
+			t.closeResult(t.openPatch(p), pin, true)
 		} else if len(p.ops) > 0 {
 			t.patches = append(t.patches, p)
 		}
 	case continues && diffable && h.rowMap && after.continues(before):
 		if members := next.Difference(last, formatRowDiff, makeRowDiff); len(members) > 0 {
-			t.close(append(t.open(typeDiff, h.QueryID), members...))
+			t.close(t.gaps.appendShared(t.open(typeDiff, h.QueryID), members))
 		}
 	case continues && !h.rowMap && Equal(last, next):
 	case diffable:
-		dst := after.appendReset(t.open(typeDiff, h.QueryID))
+		dst := after.appendReset(t.open(typeDiff, h.QueryID), &t.gaps)
 		t.close(appendString(dst, "hash", after.hash(formatHash(next.Root.Hash()))))
 		h.rowMap = true
 	default:
-		dst := slices.Grow(appendHash(value.AppendName(t.open(typeUpdated, h.QueryID), "hash"), next.Root.Hash()), next.Root.Size())
-		t.closeResult(next.Root.AppendJSON(value.AppendName(dst, "value")), pin, repinned || t.chain.Patches && pin != "")
+		dst := appendHash(value.AppendName(t.open(typeUpdated, h.QueryID), "hash"), next.Root.Hash())
+		t.closeResult(t.gaps.appendNode(value.AppendName(dst, "value"), next.Root), pin, repinned || t.chain.Patches && pin != "")
 		h.rowMap = false
 	}
 	h.version, h.pin, h.asked, h.claim = next, pin, false, ""
@@ -154,9 +154,9 @@ func (t *Transition) closeResult(dst []byte, pin string, withPin bool) {
 	t.close(dst)
 }
 
-func (p patched) appendMembers(dst []byte) []byte {
-	dst = append(appendHash(value.AppendName(dst, "hash"), p.hash), `,"ops":[`...)
-	return append(append(dst, p.ops[min(1, len(p.ops)):]...), ']')
+func (t *Transition) openPatch(p patched) []byte {
+	dst := append(appendHash(value.AppendName(t.open(typePatched, p.queryID), "hash"), p.hash), `,"ops":[`...)
+	return append(t.gaps.appendShared(dst, p.ops[min(1, len(p.ops)):]), ']')
 }
 
 // Finish adds the step to out as ending at end. It leaves out a step that says
@@ -173,6 +173,7 @@ func (t *Transition) Finish(out *Frames, end Version, tellTS bool) {
 		out.end(t.appendTransition(out.buf, end))
 	}
 	chain.Version, chain.count = end, chain.count+1
+	out.gaps, t.gaps = append(out.gaps, t.gaps...), nil
 	clear(t.patches)
 }
 
@@ -181,14 +182,14 @@ func (t *Transition) appendPush(dst []byte, end Version) []byte {
 	dst = append(dst, `,"q":[`...)
 	for _, p := range t.patches {
 		dst = strconv.AppendInt(append(value.Comma(dst), '['), p.queryID, 10)
-		dst = append(append(appendHash(append(dst, ','), p.hash), p.ops...), ']')
+		dst = append(t.gaps.appendShared(appendHash(append(dst, ','), p.hash), p.ops), ']')
 	}
 	return append(dst, "]}"...)
 }
 
 func (t *Transition) appendTransition(dst []byte, end Version) []byte {
 	for _, p := range t.patches {
-		t.close(p.appendMembers(t.open(typePatched, p.queryID)))
+		t.close(t.openPatch(p))
 	}
 	dst = appendVersion(appendVersion(appendType(dst, TypeTransition), "startVersion", t.chain.Version), "endVersion", end)
 	if t.chain.Patches {

@@ -1,5 +1,3 @@
-import { fromBase64 } from "./protocol/value.js";
-
 export interface Auth {
   /** The subject of the user's tokens. It says whose writes and results these are, even with no network. */
   subject: string;
@@ -10,13 +8,6 @@ export interface Auth {
 const MIN_REFRESH_MS = 10_000;
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
-/** Returns how soon to replace a token, or undefined unless it is a JWT that expires. */
-export function refreshDelayMs(token: string): number | undefined {
-  try {
-    const { exp } = JSON.parse(new TextDecoder().decode(fromBase64(token.split(".")[1] ?? "")));
-    if (typeof exp !== "number") return undefined;
-    return Math.min(MAX_TIMEOUT_MS, Math.max(MIN_REFRESH_MS, (exp * 1000 - Date.now()) * 0.8));
-  } catch {
-    return undefined;
-  }
-}
+/** Returns how soon to replace a token that has that long left. */
+export const refreshDelayMs = (leftMs: number): number =>
+  Math.min(MAX_TIMEOUT_MS, Math.max(MIN_REFRESH_MS, leftMs * 0.8));

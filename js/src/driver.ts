@@ -90,12 +90,14 @@ export class Driver {
       },
       open: (token) => {
         this.session.connect(token);
-        if (token !== undefined) this.#refreshLater(token);
         this.#flush();
       },
       message: (text) => {
         const message = JSON.parse(text);
-        if (message.type === "AuthAck") this.#tokenRefused = false;
+        if (message.type === "AuthAck") {
+          this.#tokenRefused = false;
+          if (message.expiresIn) this.#refreshLater(message.expiresIn);
+        }
         this.session.receive(message);
         this.#flush();
       },
@@ -117,21 +119,18 @@ export class Driver {
     this.#flush();
   }
 
-  #refreshLater(token: string): void {
-    const delay = refreshDelayMs(token);
-    if (delay === undefined) return;
+  #refreshLater(leftMs: number): void {
     const timer = setTimeout(async () => {
       try {
         const next = await this.auth?.getToken({ refresh: true });
         if (next === undefined || timer !== this.#refreshTimer) return;
         this.session.authenticate(next);
-        this.#refreshLater(next);
         this.#flush();
       } catch (error) {
         // The server will say when the old token expires, and the link then retries.
         this.#options.error(error);
       }
-    }, delay);
+    }, refreshDelayMs(leftMs));
     this.#refreshTimer = timer;
   }
 

@@ -145,6 +145,38 @@ describe("the link", () => {
   });
 });
 
+describe("what is not sent again", () => {
+  test("a write over the limit that the server names in closing", async () => {
+    const { server, errors, connect } = start();
+    server.flowing = false;
+    const client = connect();
+    const large = expect(send(client, "x".repeat(500))).rejects.toMatchObject({ code: "LIMIT_EXCEEDED" });
+    const small = send(client, "small");
+    await pass();
+    server.flowing = true;
+    server.peer.send({ type: "FatalError", message: "in any words", code: "MESSAGE_TOO_LARGE", data: { limit: 400 } });
+    await reconnect();
+    await Promise.all([large, small]);
+    expect(bodies(server.rows)).toEqual(["small"]);
+    expect(errors.splice(0)).toMatchObject([{ code: "PROTOCOL" }]);
+  });
+
+  test("a write that may have run 60 days ago, unlike one that was never sent", async () => {
+    const { server, connect } = start();
+    server.flowing = false;
+    const client = connect();
+    const sent = expect(send(client, "sent")).rejects.toMatchObject({ code: "EXPIRED" });
+    await pass();
+    server.dropAll();
+    const unsent = send(client, "unsent");
+    vi.setSystemTime(Date.now() + 61 * 24 * 3600_000);
+    server.flowing = true;
+    await reconnect();
+    await Promise.all([sent, unsent]);
+    expect(bodies(server.rows)).toEqual(["unsent"]);
+  });
+});
+
 describe("auth", () => {
   test.each([
     ["bad", "TOKEN_INVALID"],
@@ -159,10 +191,10 @@ describe("auth", () => {
     expect(errors.splice(0)).toMatchObject([{ code }]);
   });
 
-  test("a JWT is replaced before it expires, on the same connection", async () => {
+  test("a token is replaced before it expires, on the same connection", async () => {
     const { server, connect } = start();
-    const getToken = () => `ann.${btoa(JSON.stringify({ exp: Date.now() / 1000 + 60 }))}.x`;
-    watchList(connect({ auth: { subject: "ann", getToken } }));
+    server.tokenLifeMs = 60_000;
+    watchList(connect({ auth: signedIn("ann") }));
     await pass(59_000);
     expect(server.heard("SetAuth")).toHaveLength(2);
     expect(server.heard("Connect")).toHaveLength(1);

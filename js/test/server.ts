@@ -56,6 +56,7 @@ export class Server {
   flowing = true;
   overloaded = false;
   forbidden = false;
+  tokenLifeMs?: number;
 
   readonly transport: Transport = (_url, events) => {
     const peer = new Peer(this, events);
@@ -153,7 +154,7 @@ class Peer {
       case "SetAuth":
         this.#requests++;
         this.#subject = message.token === "bad" ? null : (message.token.split(".")[0] ?? null);
-        if (this.#subject) this.send({ type: "AuthAck", subject: this.#subject });
+        if (this.#subject) this.send({ type: "AuthAck", subject: this.#subject, expiresIn: this.server.tokenLifeMs });
         else this.send({ type: "AuthError", code: "TOKEN_INVALID", error: "bad token" });
         break;
       case "ModifyQuerySet":

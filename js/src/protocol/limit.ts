@@ -12,9 +12,4 @@ export class Limit {
     if (text.length * 3 <= this.bytes || new TextEncoder().encode(text).length <= this.bytes) return undefined;
     return new EddyError("LIMIT_EXCEEDED", `the message is over ${this.bytes} bytes; send less, or raise the limit`);
   }
-
-  /** Takes on the bound that the server gave as its reason for closing, if it gave one. */
-  learn(reason: string): void {
-    this.bytes = Number(/^message too large\D+(\d+) bytes/.exec(reason)?.[1] ?? this.bytes);
-  }
 }

@@ -92,9 +92,9 @@ export type ServerMessage =
   | Push
   | ({ type: "MutationResponse" } & Response)
   | ({ type: "ActionResponse" } & Response)
-  | { type: "AuthAck"; subject: string | null }
+  | { type: "AuthAck"; subject: string | null; expiresIn?: number }
   | ({ type: "AuthError" } & Failure)
   | { type: "Broadcast"; topic: string; event: Json; sender?: string | null }
   | ({ type: "BroadcastError"; topic: string } & Failure)
-  | { type: "FatalError"; message: string }
+  | { type: "FatalError"; message: string; code?: string; data?: { limit?: number } }
   | { type: "Ping" };

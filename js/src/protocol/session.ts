@@ -151,8 +151,8 @@ export class Session {
         this.#events.error(errorOf(message));
         break;
       case "FatalError":
-        this.#limit.learn(message.message);
-        throw new EddyError("PROTOCOL", message.message);
+        if (message.code === "MESSAGE_TOO_LARGE") this.#limit.bytes = message.data?.limit ?? this.#limit.bytes;
+        throw new EddyError(message.code === "OVERLOADED" ? message.code : "PROTOCOL", message.message);
     }
   }
 

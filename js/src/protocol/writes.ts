@@ -1,4 +1,4 @@
-import type { EddyError } from "../error.js";
+import { EddyError } from "../error.js";
 import type { Limit } from "./limit.js";
 import { type Call, type ClientMessage, errorOf, type Response } from "./messages.js";
 import { decode } from "./value.js";
@@ -7,7 +7,14 @@ import { decode } from "./value.js";
 export interface Write extends Call {
   readonly clientId: string;
   readonly seq: number;
+  /** In Unix milliseconds. */
+  readonly madeAt: number;
 }
+
+/** The server knows a write's stamp for 60 days. An older one that it may have applied could apply twice. */
+const RESEND_MS = 60 * 24 * 3600_000;
+
+const expired = () => new EddyError("EXPIRED", "the mutation had no answer for 60 days, and may or may not have run");
 
 export interface Caller {
   resolve(value: unknown): void;
@@ -63,7 +70,7 @@ export class Writes {
   }
 
   add(call: Call, caller: Caller): Write {
-    const write = { ...call, clientId: this.#clientId, seq: this.#nextSeq++ };
+    const write = { ...call, clientId: this.#clientId, seq: this.#nextSeq++, madeAt: Date.now() };
     this.#pending.push({ write, caller, layered: true, inDoubt: false });
     return write;
   }
@@ -102,8 +109,9 @@ export class Writes {
       if (pending.requestId) continue;
       pending.requestId = `m${++this.#lastRequestId}`;
       const ackedThrough = own && oldest ? oldest - 1 : undefined;
-      const message: ClientMessage = { type: "Mutation", requestId: pending.requestId, ...pending.write, ackedThrough };
-      const refusal = limit.refusal(message);
+      const { madeAt, ...write } = pending.write;
+      const message: ClientMessage = { type: "Mutation", requestId: pending.requestId, ...write, ackedThrough };
+      const refusal = pending.inDoubt && Date.now() - madeAt > RESEND_MS ? expired() : limit.refusal(message);
       if (refusal) this.#fail(pending, refusal);
       else messages.push(message);
     }

@@ -1,0 +1,30 @@
+package value
+
+import "testing"
+
+// FuzzID checks that an id names its table, has one spelling, and is no id with one character wrong.
+func FuzzID(f *testing.F) {
+	f.Add(formatID(1<<28-1, [idRandomBytes]byte{1, 2, 3}), uint32(0), uint8(0), byte('1'))
+	f.Add(formatID(7, [idRandomBytes]byte{})+"\n", uint32(1<<32-1), uint8(30), byte('\n'))
+	f.Fuzz(func(t *testing.T, text string, table uint32, at uint8, typo byte) {
+		decoded := func(id string) string {
+			raw, _ := idEncoding.DecodeString(id)
+			return string(raw)
+		}
+		if _, ok := TableOf(text); ok && idEncoding.EncodeToString([]byte(decoded(text))) != text {
+			t.Fatalf("%q is a second spelling", text)
+		}
+		var random [idRandomBytes]byte
+		copy(random[:], text)
+		id := formatID(table, random)
+		if got, ok := TableOf(id); !ok || got != table {
+			t.Fatalf("%s is of table %d, and was read as %d, %t", id, table, got, ok)
+		}
+		i := int(at) % len(id)
+		for _, other := range []string{id[:i] + string([]byte{typo}) + id[i+1:], id[:i] + string([]byte{typo}) + id[i:], id[:i]} {
+			if _, ok := TableOf(other); ok && other != id {
+				t.Fatalf("%q passes for an id, as %s does", other, id)
+			}
+		}
+	})
+}
