@@ -10,6 +10,7 @@ import (
 
 	"github.com/eddy/eddy/internal/engine"
 	"github.com/eddy/eddy/internal/live"
+	"github.com/eddy/eddy/internal/replica"
 )
 
 // App is a set of declarations. Make them all from one goroutine before the
@@ -31,10 +32,16 @@ type Options struct {
 	Dir string
 	// InMemory, in place of Dir, keeps nothing after Close. It is for tests.
 	InMemory bool
+	// Log, if set, makes this one node of a fleet, and the data folder only a copy.
+	// Package eddypg has the one for Postgres.
+	Log Log
 	// Logger gets the errors that clients are not shown. The default is [slog.Default].
 	Logger *slog.Logger
 	Limits Limits
 }
+
+// Log is where the nodes of a fleet keep their one database.
+type Log = replica.Home
 
 // Limits bound one function or one database. Zero means the default.
 type Limits struct {
@@ -73,7 +80,7 @@ func (a *App) open(opts Options, adjust func(*engine.Options)) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := engine.Options{Dir: opts.Dir, Logger: cmp.Or(opts.Logger, slog.Default()), Limits: limits}
+	settings := engine.Options{Dir: opts.Dir, Log: opts.Log, Logger: cmp.Or(opts.Logger, slog.Default()), Limits: limits}
 	if opts.InMemory {
 		settings.Dir, settings.FS = "data", vfs.NewMem()
 	}

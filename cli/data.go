@@ -23,7 +23,7 @@ import (
 func dataCommands(app *eddy.App, config Config) []*cobra.Command {
 	return []*cobra.Command{
 		backupCommand(config), restoreCommand(config),
-		exportCommand(app, config), importCommand(app, config), checkCommand(app, config),
+		exportCommand(app, config), importCommand(app, config), checkCommand(app, config), moveCommand(app, config),
 	}
 }
 
@@ -63,13 +63,18 @@ func counted(n int, one, many string) string {
 	return fmt.Sprintf("%d %s", n, many)
 }
 
+func offlineOptions(config Config, dir string) (engine.Options, error) {
+	limits, err := engine.Limits(config.DB.Limits).WithDefaults()
+	return engine.Options{Dir: dir, Logger: cmp.Or(config.DB.Logger, slog.Default()), Limits: limits}, err
+}
+
 // withOffline opens the database in dir, with nothing running on it.
 func withOffline(app *eddy.App, config Config, dir string, use func(*engine.Offline) error) error {
-	limits, err := engine.Limits(config.DB.Limits).WithDefaults()
+	opts, err := offlineOptions(config, dir)
 	if err != nil {
 		return err
 	}
-	db, err := engine.OpenOffline(engine.Declared(app), engine.Options{Dir: dir, Logger: cmp.Or(config.DB.Logger, slog.Default()), Limits: limits})
+	db, err := engine.OpenOffline(engine.Declared(app), opts)
 	if err != nil {
 		return err
 	}

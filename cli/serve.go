@@ -26,6 +26,7 @@ import (
 func serveCommand(app *eddy.App, config Config) *cobra.Command {
 	var (
 		addr, certFile, keyFile string
+		postgres                string
 		hosts, origins          []string
 		issuer                  server.OIDC
 		slow                    time.Duration
@@ -37,6 +38,12 @@ func serveCommand(app *eddy.App, config Config) *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			if config.DB.InMemory = config.DB.InMemory && !command.Flags().Changed("data"); config.DB.InMemory {
 				config.DB.Dir = ""
+			}
+			if command.Flags().Changed("postgres") {
+				var err error
+				if config.DB.Log, err = config.log(postgres); err != nil {
+					return err
+				}
 			}
 			config.Server.Hosts = slices.Concat(config.Server.Hosts, hosts)
 			config.Server.AllowedOrigins = slices.Concat(config.Server.AllowedOrigins, origins)
@@ -60,6 +67,7 @@ func serveCommand(app *eddy.App, config Config) *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&addr, "addr", "127.0.0.1:3210", "address to listen on")
 	flags.StringVar(&config.DB.Dir, "data", cmp.Or(config.DB.Dir, "data"), "data folder")
+	flags.StringVar(&postgres, "postgres", "", "`URL` of the Postgres database of a fleet, of which this is to be a node")
 	flags.StringSliceVar(&hosts, "host", nil, "name that the server goes by, such as a proxy's public one")
 	flags.StringSliceVar(&origins, "allow-origin", nil, "other site whose pages may connect, such as https://app.example.com")
 	flags.StringVar(&certFile, "tls-cert", "", "PEM file with the certificate chain")

@@ -37,8 +37,8 @@ func (s *Server) routeConvex() {
 	}
 }
 
-func (s *Server) convexTimestamp(context.Context, value.JSON, *live.Caller) (any, error) {
-	ts, err := s.moments.keep(s.engine)
+func (s *Server) convexTimestamp(ctx context.Context, _ value.JSON, _ *live.Caller) (any, error) {
+	ts, err := s.moments.keep(ctx, s.engine)
 	return map[string]wire.ConvexTS{"ts": wire.ConvexTS(ts)}, err
 }
 
@@ -59,7 +59,8 @@ func (s *Server) convexCall(kind engine.Kind) answerer {
 		r := s.host.Translate(wire.ConvexCall{Path: call.Path, Args: call.Args, Component: call.Component}, nil)
 		switch cmp.Or(kind, s.engine.KindOffered(r.Function)) {
 		case engine.KindMutation:
-			return convexReply(s.engine.Commit(ctx, session.Sendable(s.engine.Mutation(r.Function, r.Args, caller)))), nil
+			committed, err := s.engine.Commit(ctx, session.Sendable(s.engine.Mutation(r.Function, r.Args, caller)))
+			return convexReply(committed.Value, err), nil
 		case engine.KindAction:
 			return convexReply(s.engine.Action(ctx, r.Function, r.Args, caller)), nil
 		default:
@@ -69,7 +70,7 @@ func (s *Server) convexCall(kind engine.Kind) answerer {
 }
 
 func (s *Server) convexQuery(ctx context.Context, r session.Request, ts *wire.ConvexTS, caller *live.Caller) (any, error) {
-	m, err := s.moments.at(s.engine, (*int64)(ts))
+	m, err := s.moments.at(ctx, s.engine, (*int64)(ts))
 	if err != nil {
 		return nil, err
 	}

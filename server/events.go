@@ -60,7 +60,7 @@ func (s *Server) serveWatch(w http.ResponseWriter, r *http.Request) {
 
 // stream answers with a session's messages. It calls begin before there are any.
 func (s *Server) stream(w http.ResponseWriter, r *http.Request, newSession func(*session.Host, session.Link) *session.Session, begin func(*eventStream) (stop func())) {
-	if err := s.admit(); err != nil {
+	if err := s.admitSession(r.Context()); err != nil {
 		fail(w, err)
 		return
 	}

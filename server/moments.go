@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -29,17 +30,17 @@ type keptMoment struct {
 }
 
 // keep returns the timestamp of the newest state, and holds on to that state.
-func (ms *moments) keep(e *engine.Engine) (int64, error) {
-	ms.mu.Lock()
-	defer ms.mu.Unlock()
-	if ms.closed {
-		return 0, errStopping
-	}
-	m, err := e.Present()
+func (ms *moments) keep(ctx context.Context, e *engine.Engine) (int64, error) {
+	m, err := e.Present(ctx)
 	if err != nil {
 		return 0, err
 	}
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
 	switch n := len(ms.kept); {
+	case ms.closed:
+		m.Release()
+		return 0, errStopping
 	case n > 0 && ms.kept[n-1].TS == m.TS:
 		ms.drop(n-1, n)
 	case n == maxMoments:
@@ -50,9 +51,9 @@ func (ms *moments) keep(e *engine.Engine) (int64, error) {
 }
 
 // at returns the state at ts, or the newest if that is nil. The caller must Release it.
-func (ms *moments) at(e *engine.Engine, ts *int64) (engine.Moment, error) {
+func (ms *moments) at(ctx context.Context, e *engine.Engine, ts *int64) (engine.Moment, error) {
 	if ts == nil {
-		return e.Present()
+		return e.Present(ctx)
 	}
 	ms.mu.Lock()
 	defer ms.mu.Unlock()

@@ -37,6 +37,8 @@ type Server struct {
 	intake  intake
 	clock   clock
 	moments moments
+	// unobserve ends the news from other nodes.
+	unobserve func()
 	// streams holds the *eventStream of each session over server-sent events, by its secret.
 	streams sync.Map
 
@@ -59,10 +61,11 @@ func New(db *eddy.DB, opts Options) *Server {
 		Verify: func(token string) (session.Grant, error) { return s.verify(context.Background(), token) },
 	}
 	if opts.MayBroadcast != nil && opts.MayListen != nil {
-		s.host.Exchange = &session.Exchange{MayBroadcast: s.guarded(opts.MayBroadcast), MayListen: s.guarded(opts.MayListen)}
+		s.host.Exchange = &session.Exchange{MayBroadcast: s.guarded(opts.MayBroadcast), MayListen: s.guarded(opts.MayListen), Forward: s.engine.Broadcaster()}
 	}
 	s.backlog.limit, s.backlog.eased.L = s.host.Limits.BacklogBytes, &s.backlog.mu
 	s.host.Load.Limit, s.intake.load, s.intake.uploads = s.host.Limits.PendingBytes, &s.host.Load, map[*upload]struct{}{}
+	s.unobserve = s.engine.ObserveFleet(&engine.FleetObserver{Lapsed: s.hangUp, Heard: s.host.Exchange.Receive})
 	s.clock.start(s)
 	s.mux.HandleFunc("GET /api/sync", s.serveSync)
 	s.mux.HandleFunc("POST /api/sync/{secret}", s.serveMessages)
@@ -83,7 +86,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // Serve carries one client's session over conn, and closes it. It returns when
 // either side has ended the session, with an error only if the server would not begin it.
 func (s *Server) Serve(conn Conn) error {
-	if err := s.admit(); err != nil {
+	if err := s.admitSession(context.Background()); err != nil {
 		_ = conn.Close() // the refusal matters more
 		return err
 	}
@@ -92,8 +95,8 @@ func (s *Server) Serve(conn Conn) error {
 }
 
 // Dial connects a client in the same process, with no socket in between.
-func (s *Server) Dial(context.Context) (Conn, error) {
-	if err := s.admit(); err != nil {
+func (s *Server) Dial(ctx context.Context) (Conn, error) {
+	if err := s.admitSession(ctx); err != nil {
 		return nil, err
 	}
 	near, far := loopback()
@@ -117,6 +120,18 @@ func (s *Server) admit() error {
 	return nil
 }
 
+// admitSession is admit for a client that may have seen a later state on another node.
+func (s *Server) admitSession(ctx context.Context) error {
+	if err := s.admit(); err != nil {
+		return err
+	}
+	err := s.engine.CatchUp(ctx)
+	if err != nil {
+		s.forget(nil)
+	}
+	return err
+}
+
 func (s *Server) connect(conn Conn, newSession func(*session.Host, session.Link) *session.Session) *connection {
 	c := newConnection(s, conn, newSession)
 	s.mu.Lock()
@@ -128,7 +143,7 @@ func (s *Server) connect(conn Conn, newSession func(*session.Host, session.Link)
 	if expiry, ok := c.session.Expiry(); ok {
 		s.clock.expiring(expiry) // the clock could not see it until now
 	}
-	if closed {
+	if closed || s.engine.Lapse() != nil {
 		c.close()
 	}
 	return c
@@ -183,8 +198,13 @@ func (s *Server) Close() {
 	s.refuseMore()
 	s.clock.stop()
 	s.moments.close()
+	s.unobserve()
+	s.hangUp()
+	<-s.emptied
+}
+
+func (s *Server) hangUp() {
 	for _, c := range s.all() {
 		s.engine.Pool.Go(c.close)
 	}
-	<-s.emptied
 }

@@ -23,7 +23,7 @@ func (s *Server) serveSync(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) serveWebSocket(w http.ResponseWriter, r *http.Request, newSession func(*session.Host, session.Link) *session.Session) {
 	// Clients back off from a refused upgrade, but come straight back after a close.
-	if err := s.admit(); err != nil {
+	if err := s.admitSession(r.Context()); err != nil {
 		fail(w, err)
 		return
 	}

@@ -5,6 +5,7 @@ package main
 import (
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/cli"
+	"github.com/eddy/eddy/eddypg"
 	"github.com/eddy/eddy/server"
 )
 
@@ -15,7 +16,7 @@ func main() {
 	declareBank(app)
 	declareSQL(app)
 	declareTeam(app)
-	cli.Main(app, cli.Config{Server: server.Options{Authenticate: trustToken}})
+	cli.Main(app, cli.Config{Postgres: eddypg.Log, Server: server.Options{Authenticate: trustToken}})
 }
 
 // byID is the argument of a function that takes one row's id.

@@ -205,29 +205,19 @@ func TestSlowLoserFinishesAndDelaysOnlyItsOwnRows(t *testing.T) {
 	}
 }
 
-// gate is a log that lets the test answer each append.
-type gate struct {
-	appends chan []Commit
-	answers chan []Commit
-	open    atomic.Bool
-}
-
-func newGate() *gate { return &gate{appends: make(chan []Commit), answers: make(chan []Commit)} }
-
-func (g *gate) Append(_ int64, group []Commit) ([]Commit, error) {
-	if g.open.Load() {
-		return nil, nil
-	}
-	g.appends <- group
-	return <-g.answers, nil
-}
-
 func TestSequenceSharesOneGroupAndWaitsForIt(t *testing.T) {
-	log := newGate()
-	f := newFixture(t, func(c *Config) { c.Log = log })
+	publishing, proceed := make(chan struct{}, 2), make(chan struct{})
+	f := newFixture(t, func(c *Config) {
+		publish := c.Publish
+		c.Publish = func(snapshot *store.Snapshot, changes []*store.Change, deliver func()) {
+			publishing <- struct{}{}
+			<-proceed
+			publish(snapshot, changes, deliver)
+		}
+	})
 	s := f.NewSequence()
 	first := f.submit(s, f.add("a", 1))
-	<-log.appends
+	<-publishing
 	var outcomes []<-chan Outcome
 	for range 50 {
 		outcomes = append(outcomes, f.submit(s, f.add("a", 1)))
@@ -238,11 +228,10 @@ func TestSequenceSharesOneGroupAndWaitsForIt(t *testing.T) {
 		return f.get(tx, "a")
 	})
 	<-ran
-	if len(first)+len(reader) > 0 {
-		t.Fatal("an outcome was told before its writes were durable")
+	if len(first)+len(outcomes[0])+len(reader) > 0 {
+		t.Error("an outcome was told before its writes were durable")
 	}
-	log.open.Store(true)
-	log.answers <- nil
+	close(proceed)
 	for i, outcome := range outcomes {
 		if got := (<-outcome).Value; got != i+2 {
 			t.Fatalf("mutation %d got %v", i, got)
@@ -250,40 +239,6 @@ func TestSequenceSharesOneGroupAndWaitsForIt(t *testing.T) {
 	}
 	if seen := (<-reader).Value; seen != 51 || f.groups.Load() != 2 {
 		t.Errorf("read %v after %d groups, want 51 after 2", seen, f.groups.Load())
-	}
-}
-
-func TestFallingBehindRunsPendingMutationsAgainInOrder(t *testing.T) {
-	log := newGate()
-	f := newFixture(t, func(c *Config) { c.Log = log })
-	s := f.NewSequence()
-	double := func(tx *Tx) any { return f.add("a", f.get(tx, "a"))(tx) }
-	outcomes := []<-chan Outcome{f.submit(s, f.add("a", 1)), f.submit(s, double), f.submit(s, f.add("a", 3))}
-	<-log.appends
-	log.open.Store(true)
-	foreign := time.Now().Add(time.Hour).UnixMicro()
-	log.answers <- []Commit{{foreign, []*store.Change{f.change(store.Row{}, "a", 10)}}}
-	for i, want := range []int{11, 22, 25} {
-		if got := <-outcomes[i]; got.Value != want || got.TS <= foreign {
-			t.Errorf("mutation %d got %+v, want %d after %d", i, got, want, foreign)
-		}
-	}
-}
-
-type brokenLog struct{ err error }
-
-func (l brokenLog) Append(int64, []Commit) ([]Commit, error) { return nil, l.err }
-
-func TestUnknownOutcomeStopsWrites(t *testing.T) {
-	cause := errors.New("no answer")
-	f := newFixture(t, func(c *Config) { c.Log = brokenLog{cause} })
-	for range 2 {
-		if outcome := <-f.submit(f.NewSequence(), f.add("a", 1)); !errors.Is(outcome.Err, cause) {
-			t.Errorf("got %+v, want the log's error", outcome)
-		}
-	}
-	if f.groups.Load() != 0 {
-		t.Error("a group was published")
 	}
 }
 

@@ -4,6 +4,7 @@
 // durable included. One that read something that a newer commit changed runs
 // again; see contend.go. The rest join a group: whatever arrived during the last
 // fsync. No outcome, not even an error, is told before its group is durable.
+// Where several nodes share a log, a group is durable there; see node.go.
 package commit
 
 import (
@@ -22,26 +23,11 @@ import (
 	"github.com/eddy/eddy/internal/work"
 )
 
-// Commit is the writes of one mutation, with one change for each row.
-type Commit struct {
-	// TS is in Unix microseconds, and rises strictly from commit to commit.
-	TS      int64
-	Changes []*store.Change
-}
-
-// Log orders commits among several nodes.
-type Log interface {
-	// Append adds group, which may be empty, if the log ends at after. If the log
-	// has gone on, it adds nothing and returns the commits that came after. An
-	// error means that the outcome is unknown, and stops all writes.
-	Append(after int64, group []Commit) (foreign []Commit, err error)
-}
-
 // Config is what a Committer works with.
 type Config struct {
 	Store *store.Store
-	// Log is nil if the store is the only copy.
-	Log  Log
+	// Node is nil if the store is the only copy.
+	Node *Node
 	Pool *work.Pool
 	// Publish is called for each durable group, in order, with its net changes
 	// and the snapshot that holds them. It must call deliver, which tells the
@@ -75,10 +61,10 @@ type Committer struct {
 	clock   atomic.Int64
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
+	arrived work.Bell
 	stopped chan struct{}
 
 	mu      sync.Mutex
-	arrived sync.Cond
 	err     error // why no more mutations are taken
 	durable *store.Snapshot
 	// pending are the outcomes that wait for their group, in order.
@@ -89,26 +75,31 @@ type Committer struct {
 	overlaid int
 	// tip is the newest commit's timestamp, durable or not.
 	tip int64
-	// epoch rises when pending writes are dropped, which voids all that read them.
-	epoch int
+	// version counts the changes of the newest state.
+	version uint64
 
-	// history holds every commit after historyFrom that a reader may need.
-	history      []Commit
-	historyFrom  int64
+	// history holds the changes of the last versions, as far back as a reader may need.
+	history      [][]*store.Change
 	historyBytes int
 	readers      list.List // of the *Tx that will check history, oldest first
 
 	reserved query.Matcher
-	tickets  uint64
 }
 
 // New starts a committer on the state in first, and holds that snapshot.
 func New(config Config, first *store.Snapshot) *Committer {
-	c := &Committer{Config: config, stopped: make(chan struct{}), durable: first.Hold(), tip: first.TS, historyFrom: first.TS}
+	c := &Committer{Config: config, arrived: work.NewBell(), stopped: make(chan struct{}), durable: first.Hold(), tip: first.TS}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
-	c.arrived.L = &c.mu
 	c.clock.Store(first.TS)
-	go c.loop()
+	run := func() { c.loop(c.write) }
+	if c.Node != nil {
+		c.Node.init(c)
+		run = c.Node.run
+	}
+	go func() {
+		defer close(c.stopped)
+		run()
+	}()
 	return c
 }
 
@@ -142,131 +133,139 @@ func (c *Committer) Close() {
 		c.err = ErrClosed
 	}
 	c.cancel(ErrClosed)
-	c.arrived.Signal()
+	c.arrived.Ring()
 	c.mu.Unlock()
 	<-c.stopped
 }
 
-func (c *Committer) loop() {
-	defer close(c.stopped)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for len(c.pending) > 0 || c.ctx.Err() == nil {
-		if len(c.pending) == 0 {
-			c.arrived.Wait()
-			continue
+// loop calls work whenever the bell has rung, and for as long as anything is pending.
+func (c *Committer) loop(work func()) {
+	for {
+		c.mu.Lock()
+		idle := len(c.pending) == 0
+		if idle && c.ctx.Err() != nil {
+			c.durable.Release()
+			c.durable = nil
+			c.mu.Unlock()
+			return
+		}
+		c.mu.Unlock()
+		if idle {
+			<-c.arrived
 		}
 		// Mutations that can run right now get to join the group. With few cores
 		// they would otherwise sit out its fsync, each to need one of its own.
-		c.mu.Unlock()
 		runtime.Gosched()
-		c.mu.Lock()
-		group := nextGroup(c.pending)
-		c.mu.Unlock()
-		c.write(group)
-		c.mu.Lock()
+		work()
 	}
-	c.durable.Release()
-	c.durable = nil
 }
 
 // maxGroupBytes keeps a group's batch far below the 4 GiB that Pebble can take.
 const maxGroupBytes = 64 << 20
 
-func nextGroup(pending []*job) []*job {
-	size := 0
-	for i, j := range pending {
-		if size += store.SizeOf(j.changes); size > maxGroupBytes && i > 0 {
-			return pending[:i]
-		}
-	}
-	return pending
+// group is the first of the pending outcomes, on their way to being durable.
+type group struct {
+	jobs []*job
+	// writers counts those that wrote, and ts is the last one's timestamp.
+	writers int
+	ts      int64
+	start   time.Time
 }
 
-// write makes a group durable and publishes it. Only it replaces c.durable.
-func (c *Committer) write(group []*job) {
-	var commits []Commit
-	for _, j := range group {
-		if j.outcome.Wrote {
-			commits = append(commits, Commit{j.outcome.TS, j.changes})
+func (c *Committer) nextGroup() group {
+	g, size := group{start: time.Now()}, 0
+	for i, j := range c.pending {
+		if size += store.SizeOf(j.changes); size > maxGroupBytes && i > 0 {
+			break
+		}
+		if g.jobs = c.pending[:i+1]; j.outcome.Wrote {
+			g.writers, g.ts = g.writers+1, j.outcome.TS
 		}
 	}
-	start := time.Now()
-	var foreign []Commit
-	var err error
-	if c.Log != nil {
-		if foreign, err = c.Log.Append(c.durable.TS, commits); len(foreign) > 0 {
-			commits, group = foreign, nil
-		}
+	return g
+}
+
+// changes returns one for each row.
+func (g group) changes() []*store.Change {
+	if len(g.jobs) == 1 {
+		return g.jobs[0].changes
 	}
-	snapshot, changes := c.durable, netChanges(commits)
-	if err == nil && len(commits) > 0 {
-		snapshot, err = c.Store.Apply(changes, commits[len(commits)-1].TS)
+	var changes []*store.Change
+	for _, j := range g.jobs {
+		changes = append(changes, j.changes...)
 	}
+	return store.Collapse(changes)
+}
+
+// write makes the next group durable in the store.
+func (c *Committer) write() {
+	c.mu.Lock()
+	g := c.nextGroup()
+	c.mu.Unlock()
+	if g.writers == 0 {
+		c.settle(g, nil, nil)
+		return
+	}
+	changes := g.changes()
+	snapshot, err := c.Store.Apply(changes, g.ts)
 	if err != nil {
 		c.fail(err)
 		return
 	}
-	if observe := c.Observer.Load(); observe != nil && len(commits) > 0 {
-		(*observe)(Observation{len(commits), len(changes), time.Since(start)})
-	}
+	defer snapshot.Release()
+	c.settle(g, snapshot, changes)
+}
 
-	c.mu.Lock()
-	if snapshot != c.durable {
-		c.durable.Release()
-		c.durable = snapshot
+// settle publishes a durable group. Its snapshot is nil if it changed nothing.
+func (c *Committer) settle(g group, snapshot *store.Snapshot, changes []*store.Change) {
+	if observe := c.Observer.Load(); observe != nil && g.writers > 0 {
+		(*observe)(Observation{g.writers, len(changes), time.Since(g.start)})
 	}
-	c.pending, c.overlay, c.overlaid = slices.Clone(c.pending[len(group):]), store.Overlay{}, 0
-	if len(foreign) > 0 {
-		c.fallBehind()
+	c.mu.Lock()
+	if snapshot != nil {
+		c.moveTo(snapshot)
+	}
+	if len(g.jobs) > 0 {
+		c.setPending(slices.Clone(c.pending[len(g.jobs):]))
+	}
+	if c.Node != nil {
+		c.Node.claims.drop(g.jobs...)
 	}
 	c.mu.Unlock()
 
 	deliver := func() {
-		for _, j := range group {
+		for _, j := range g.jobs {
 			j.Done(j.outcome)
 		}
 	}
-	if len(commits) == 0 {
+	if snapshot == nil {
 		deliver()
 	} else {
 		c.Publish(snapshot, changes, deliver)
 	}
 }
 
-func netChanges(commits []Commit) []*store.Change {
-	if len(commits) == 1 {
-		return commits[0].Changes
-	}
-	var changes []*store.Change
-	for _, commit := range commits {
-		changes = append(changes, commit.Changes...)
-	}
-	return store.Collapse(changes)
+func (c *Committer) moveTo(snapshot *store.Snapshot) {
+	c.durable.Release()
+	c.durable, c.tip = snapshot.Hold(), max(c.tip, snapshot.TS)
 }
 
-// fallBehind follows another node's commits. All that is pending was based on a
-// state that will never be, so it goes back to its sequences to run again.
-func (c *Committer) fallBehind() {
-	c.epoch++
-	c.tip = c.durable.TS
-	c.advance(c.tip)
-	c.history, c.historyFrom, c.historyBytes = nil, c.tip, 0
-	for _, j := range slices.Backward(c.pending) {
-		j.sequence.queue = slices.Insert(j.sequence.queue, 0, j)
-		j.sequence.start()
-	}
-	c.pending = nil
+func (c *Committer) setPending(jobs []*job) {
+	c.pending, c.overlay, c.overlaid = jobs, store.Overlay{}, 0
 }
 
 // fail stops all writes. It drops every pending outcome, since any of them may
 // have read the writes that were lost.
 func (c *Committer) fail(cause error) {
-	c.mu.Lock()
 	refusal := eddytype.Errorf(eddytype.CodeUnavailable, "storage has failed, and takes no writes until the server restarts")
-	err := fmt.Errorf("%w: %w", refusal, cause)
+	c.stop(fmt.Errorf("%w: %w", refusal, cause))
+}
+
+func (c *Committer) stop(err error) {
+	c.mu.Lock()
 	dropped := c.pending
-	c.err, c.pending, c.overlay, c.overlaid = err, nil, store.Overlay{}, 0
+	c.err = err
+	c.setPending(nil)
 	c.mu.Unlock()
 	for _, j := range dropped {
 		j.Done(Outcome{Err: err})
@@ -283,18 +282,18 @@ func (c *Committer) newest() store.Overlay {
 	return c.overlay
 }
 
-// record adds the newest commit to the history, and drops what nobody needs.
-func (c *Committer) record(commit Commit) {
-	c.tip = commit.TS
+// record makes a new version of the changes, and drops the history that nobody needs.
+func (c *Committer) record(changes []*store.Change) {
+	c.version++
 	oldest := c.readers.Front()
 	if oldest == nil {
-		c.history, c.historyFrom, c.historyBytes = nil, c.tip, 0
+		c.history, c.historyBytes = nil, 0
 		return
 	}
-	c.history, c.historyBytes = append(c.history, commit), c.historyBytes+store.SizeOf(commit.Changes)
-	for len(c.history) > 0 && (c.history[0].TS <= oldest.Value.(*Tx).ts || c.historyBytes > maxHistoryBytes) {
-		c.historyFrom, c.historyBytes = c.history[0].TS, c.historyBytes-store.SizeOf(c.history[0].Changes)
-		c.history[0] = Commit{}
+	c.history, c.historyBytes = append(c.history, changes), c.historyBytes+store.SizeOf(changes)
+	for uint64(len(c.history)) > c.version-oldest.Value.(*Tx).version || len(c.history) > 0 && c.historyBytes > maxHistoryBytes {
+		c.historyBytes -= store.SizeOf(c.history[0])
+		c.history[0] = nil
 		c.history = c.history[1:]
 	}
 }

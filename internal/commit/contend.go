@@ -21,7 +21,7 @@ func (c *Committer) admit(j *job) *run {
 			return nil
 		}
 	}
-	tx := &Tx{c: c, ticket: j.ticket, ts: c.tip, epoch: c.epoch, snapshots: []*store.Snapshot{c.durable.Hold()}}
+	tx := &Tx{c: c, ticket: j.ticket, ts: c.tip, version: c.version, snapshots: []*store.Snapshot{c.durable.Hold()}}
 	// Reserving the last run's reads at once keeps rivals for a hot row in line.
 	for _, read := range j.reads {
 		tx.reserve(read)
@@ -39,12 +39,15 @@ func (tx *Tx) reserve(read *query.Read) {
 	tx.reservations[read] = tx.c.reserved.Add(*read, tx)
 }
 
+// precedes reports whether a reserving run goes before ticket. All go before ticket 0.
+func (tx *Tx) precedes(ticket uint64) bool { return ticket == 0 || tx.ticket < ticket }
+
 // olderReservation returns a run that reserves a key of the changes and goes
-// before ticket, with that change. Every run goes before ticket 0.
+// before ticket, with that change.
 func (c *Committer) olderReservation(changes []*store.Change, ticket uint64) (older *Tx, contested *store.Change) {
 	for _, change := range changes {
 		c.reserved.Match(change, func(w *query.Watch) {
-			if tx := w.Owner.(*Tx); ticket == 0 || tx.ticket < ticket {
+			if tx := w.Owner.(*Tx); tx.precedes(ticket) {
 				older = tx
 			}
 		})
@@ -84,17 +87,25 @@ func (c *Committer) loses(j *job, tx *Tx) bool {
 
 // overtaken reports whether a commit since tx's state touched its reads.
 func (c *Committer) overtaken(tx *Tx) (touched bool) {
-	if tx.ts == c.tip || tx.ts < c.historyFrom {
-		return tx.ts != c.tip
+	missed := int(c.version - tx.version)
+	if missed == 0 || missed > len(c.history) {
+		return missed > 0
 	}
 	var reads query.Matcher
 	reads.AddAll(tx.reads, nil)
-	for i := len(c.history) - 1; i >= 0 && c.history[i].TS > tx.ts && !touched; i-- {
-		for _, change := range c.history[i].Changes {
+	for i := len(c.history) - missed; i < len(c.history) && !touched; i++ {
+		for _, change := range c.history[i] {
 			reads.Match(change, func(*query.Watch) { touched = true })
 		}
 	}
 	return touched
+}
+
+// lose has j run again with a ticket. Tickets are times, so nodes agree on the older.
+func (c *Committer) lose(j *job) {
+	if j.ticket == 0 {
+		j.ticket = uint64(c.Now())
+	}
 }
 
 // end frees what a run held, and lets those that waited for it go on.

@@ -47,6 +47,8 @@ type job struct {
 	// contested is the change for which it waits.
 	contested *store.Change
 	outcome   Outcome
+	onCommit  func(ts int64) *store.Change
+	nodeJob
 }
 
 // NewSequence returns an empty sequence.
@@ -56,7 +58,11 @@ func (c *Committer) NewSequence() *Sequence { return &Sequence{c: c} }
 func (s *Sequence) Submit(m Mutation) {
 	s.c.mu.Lock()
 	defer s.c.mu.Unlock()
-	s.queue = append(s.queue, &job{Mutation: m, sequence: s})
+	j := &job{Mutation: m, sequence: s}
+	if s.c.Node != nil {
+		j.submitted = s.c.Node.asked
+	}
+	s.queue = append(s.queue, j)
 	s.start()
 }
 
@@ -111,7 +117,7 @@ func (s *Sequence) take() *run {
 
 func (s *Sequence) pop() *job {
 	j := s.queue[0]
-	s.queue[0] = nil
+	s.queue[0], j.queued = nil, false
 	if s.queue = s.queue[1:]; len(s.queue) == 0 {
 		s.queue = nil
 	}
@@ -123,11 +129,15 @@ type run struct {
 	job     *job
 	tx      *Tx
 	outcome Outcome
-	changes []*store.Change
+	// These are set once Run has returned.
+	changes  []*store.Change
+	reads    []*query.Read
+	onCommit func(ts int64) *store.Change
+	took     time.Duration
 }
 
 func (r *run) execute() {
-	c, tx := r.tx.c, r.tx
+	c, tx, start := r.tx.c, r.tx, time.Now()
 	ctx, cancel := context.WithCancelCause(c.ctx)
 	tx.Context = ctx
 	timer := time.AfterFunc(c.Timeout, func() {
@@ -144,6 +154,7 @@ func (r *run) execute() {
 	if r.outcome.Value, r.outcome.Err = r.job.Run(tx); r.outcome.Err == nil {
 		r.changes = store.Collapse(tx.writes)
 	}
+	r.reads, r.onCommit, r.took = tx.reads, tx.OnCommit, time.Since(start)
 	timer.Stop()
 	cancel(nil)
 }
@@ -153,24 +164,37 @@ func (r *run) execute() {
 func (c *Committer) conclude(r *run) {
 	j, tx := r.job, r.tx
 	defer c.end(tx)
-	if c.err != nil || tx.epoch != c.epoch {
+	if c.err != nil || j.sequence.queue[0] != j { // an earlier job has come back
 		return
 	}
+	j.changes, j.reads, j.onCommit, j.took = r.changes, r.reads, r.onCommit, r.took
 	// With no writes, a run only read one consistent state, and cannot have lost.
-	if j.changes = r.changes; len(j.changes) > 0 && c.loses(j, tx) {
-		if j.reads = tx.reads; j.ticket == 0 {
-			c.tickets++
-			j.ticket = c.tickets
+	// On a node, though, that state may be one that will never be.
+	if (len(j.changes) > 0 || c.Node != nil && len(j.reads) > 0) && c.loses(j, tx) {
+		if c.lose(j); c.Node != nil && c.Node.rebased > tx.version {
+			c.Node.claims.lost(j)
+			c.arrived.Ring()
 		}
 		return
 	}
-	j.outcome, j.reads, j.ticket = r.outcome, nil, 0
+	j.outcome = r.outcome
 	if j.outcome.TS, j.outcome.Wrote = tx.ts, len(j.changes) > 0; j.outcome.Wrote {
-		if j.outcome.TS = c.Now(); tx.OnCommit != nil {
-			tx.OnCommit(j.outcome.TS)
-		}
-		c.record(Commit{j.outcome.TS, j.changes})
+		c.record(j.changes)
+	}
+	if j.outcome.Wrote || c.Node != nil {
+		c.stamp(j)
 	}
 	c.pending = append(c.pending, j.sequence.pop())
-	c.arrived.Signal()
+	c.arrived.Ring()
+}
+
+// stamp places j after all other commits. It returns the change that holds its timestamp, if any.
+func (c *Committer) stamp(j *job) *store.Change {
+	if j.outcome.Wrote {
+		c.tip = c.Now()
+	}
+	if j.outcome.TS = c.tip; !j.outcome.Wrote || j.onCommit == nil {
+		return nil
+	}
+	return j.onCommit(c.tip)
 }

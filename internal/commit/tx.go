@@ -14,8 +14,9 @@ type Tx struct {
 	// Context ends when the run is out of time, or the database closes.
 	Context context.Context
 	// OnCommit, if set, learns the commit's timestamp before anyone can see the
-	// writes. It may put that in a column of theirs that no index holds.
-	OnCommit func(ts int64)
+	// writes, and again if that changes. It may put it in a column that no index
+	// holds, of the one change that it returns.
+	OnCommit func(ts int64) *store.Change
 
 	c      *Committer
 	reads  []*query.Read
@@ -26,10 +27,12 @@ type Tx struct {
 	snapshots []*store.Snapshot
 	// ticket is above 0 if the run reserves what it reads. Lower is older.
 	ticket uint64
+	// foreign says that this is no run, but stands for one on another node.
+	foreign bool
 
 	// The rest is guarded by the committer's lock.
 	ts           int64 // of the newest commit in state
-	epoch        int
+	version      uint64
 	reader       *list.Element
 	reservations map[*query.Read]*query.Watch
 	waiters      map[string][]*job // by the row that they would write
@@ -55,7 +58,7 @@ func (tx *Tx) Open(read *query.Read) store.State {
 // all earlier ones are reserved, and so unchanged.
 func (tx *Tx) catchUp() {
 	c := tx.c
-	if tx.state.Snapshot != nil && (tx.lost || tx.ended || tx.epoch != c.epoch || tx.ts == c.tip) {
+	if tx.state.Snapshot != nil && (tx.lost || tx.ended || tx.version == c.version) {
 		return
 	}
 	if tx.state.Snapshot == nil {
@@ -71,7 +74,7 @@ func (tx *Tx) catchUp() {
 	if c.durable != tx.snapshots[len(tx.snapshots)-1] {
 		tx.snapshots = append(tx.snapshots, c.durable.Hold()) // a scan may still be on an earlier one
 	}
-	tx.state.Snapshot, tx.state.Overlays[1], tx.ts = c.durable, c.newest(), c.tip
+	tx.state.Snapshot, tx.state.Overlays[1], tx.ts, tx.version = c.durable, c.newest(), c.tip, c.version
 }
 
 // Narrow implements query.Source.

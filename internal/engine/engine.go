@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/eddy/eddy/internal/commit"
 	"github.com/eddy/eddy/internal/live"
 	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/replica"
 	"github.com/eddy/eddy/internal/store"
 	"github.com/eddy/eddy/internal/work"
 )
@@ -26,7 +28,7 @@ import (
 type Options struct {
 	Dir    string
 	FS     vfs.FS
-	Log    commit.Log
+	Log    replica.Home
 	Logger *slog.Logger
 	Limits Limits
 	// NoColumnFilter is for tests; see live.Config.
@@ -50,6 +52,7 @@ type Engine struct {
 	scheduler   scheduler
 	attachments attachments
 	builds      builds
+	fleet       fleet
 	observer    atomic.Pointer[func(Observation)]
 	store       *store.Store
 	committer   *commit.Committer
@@ -76,7 +79,15 @@ type table struct {
 // which must not change afterwards.
 func Open(app *App, opts Options) (*Engine, error) {
 	e := &Engine{Options: opts, Pool: new(work.Pool), app: app}
-	first, _, err := e.openStore(app.Dropped)
+	var first *store.Snapshot
+	err := app.Err()
+	switch {
+	case err != nil:
+	case opts.Log != nil:
+		first, err = e.openNode(true)
+	default:
+		first, _, err = e.openStore(store.Options{Drop: app.Dropped})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -93,14 +104,20 @@ func Open(app *App, opts Options) (*Engine, error) {
 			"the connection's results come to over %d bytes; subscribe to less, or raise Limits.ReadBytes", 2*opts.Limits.ReadBytes),
 	}, first)
 	e.committer = commit.New(commit.Config{
-		Store: e.store, Log: opts.Log, Pool: e.Pool, Publish: e.Hub.Advance, Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,
+		Store: e.store, Node: e.fleet.node, Pool: e.Pool, Publish: e.Hub.Advance, Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,
 	}, first)
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	e.close = sync.OnceValue(e.shutDown)
 	e.startBuilds(first)
 	first.Release()
 	e.scheduler.init(e)
-	if err = e.migrate(); err == nil {
+	if opts.Log != nil {
+		err = e.agree()
+	}
+	if err == nil {
+		err = e.migrate()
+	}
+	if err == nil {
 		err = e.startScheduler()
 	}
 	if err != nil {
@@ -111,7 +128,7 @@ func Open(app *App, opts Options) (*Engine, error) {
 }
 
 // openStore returns the first snapshot, and the system's and the application's tables.
-func (e *Engine) openStore(drop []string) (first *store.Snapshot, defs []store.TableDef, err error) {
+func (e *Engine) openStore(opts store.Options) (first *store.Snapshot, defs []store.TableDef, err error) {
 	if err := e.app.Err(); err != nil {
 		return nil, nil, err
 	}
@@ -120,13 +137,12 @@ func (e *Engine) openStore(drop []string) (first *store.Snapshot, defs []store.T
 		defs = append(defs, t.TableDef)
 	}
 	// Declarations that are refused must leave the catalog as it was.
-	e.store, first, err = store.Open(store.Options{
-		Dir: e.Dir, FS: e.FS, Tables: defs, Drop: drop, CacheBytes: int64(e.Limits.CacheBytes), Logger: e.Logger,
-		Check: func(stored func(string) *store.Table) error {
-			bindSystem(stored)
-			return e.bind(e.app, stored)
-		},
-	})
+	opts.Check = func(stored func(string) *store.Table) error {
+		bindSystem(stored)
+		return e.bind(e.app, stored)
+	}
+	opts.Dir, opts.FS, opts.Tables, opts.CacheBytes, opts.Logger = e.Dir, e.FS, defs, int64(e.Limits.CacheBytes), e.Logger
+	e.store, first, err = store.Open(opts)
 	return first, defs, err
 }
 
@@ -185,9 +201,9 @@ func (unrestricted) Restriction(*store.Table) (*query.Filter, error) { return ni
 func (u unrestricted) CheckID(rowType reflect.Type, id string) error { return u.checkID(rowType, id) }
 
 // Health returns how many functions and tables there are, and why writes are
-// refused, if they are.
+// refused or results are in doubt, if they are.
 func (e *Engine) Health() (functions, tables int, err error) {
-	return len(e.functions), len(e.tables), e.committer.Err()
+	return len(e.functions), len(e.tables), cmp.Or(e.committer.Err(), e.Lapse())
 }
 
 // Close makes accepted writes durable, stops all functions and closes the store.
@@ -197,6 +213,9 @@ func (e *Engine) shutDown() error {
 	e.stop(commit.ErrClosed)
 	e.scheduler.woken.Ring()
 	e.committer.Close()
+	if e.fleet.log != nil {
+		e.fleet.log.Close()
+	}
 	e.Hub.Close(commit.ErrClosed)
 	e.builds.running.Wait()
 	e.Pool.Close()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/eddy/eddy/internal/commit"
 	"github.com/eddy/eddy/internal/live"
 	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/result"
@@ -19,20 +18,23 @@ type Moment struct {
 	Clock time.Time
 }
 
-// Present returns the newest moment.
-func (e *Engine) Present() (Moment, error) {
+// Present returns a moment that shows every commit made before the call.
+func (e *Engine) Present(ctx context.Context) (Moment, error) {
+	if err := e.CatchUp(ctx); err != nil {
+		return Moment{}, err
+	}
 	snapshot, clock, err := e.Hub.Present()
 	return Moment{snapshot, clock}, err
 }
 
 // Timestamp implements session.Backend. It is that of the newest state, or zero once the database is closed.
 func (e *Engine) Timestamp() int64 {
-	m, err := e.Present()
+	snapshot, _, err := e.Hub.Present()
 	if err != nil {
 		return 0
 	}
-	defer m.Release()
-	return m.TS
+	defer snapshot.Release()
+	return snapshot.TS
 }
 
 // KindOffered returns the kind of a function that clients may call, or nothing.
@@ -45,13 +47,6 @@ func (e *Engine) KindOffered(name string) Kind {
 
 // Offers implements session.Backend. It reports whether clients have a function of that name.
 func (e *Engine) Offers(name string) bool { return e.KindOffered(name) != "" }
-
-// Commit runs what Mutation returned. It may still take effect after ctx has ended.
-func (e *Engine) Commit(ctx context.Context, run func(*commit.Tx) (any, error)) (value.JSON, error) {
-	outcome := e.commit(ctx, run)
-	encoded, _ := outcome.Value.(value.JSON)
-	return encoded, outcome.Err
-}
 
 // QueryAt runs a client's query once at m, with its pages ending at pin. It returns their pin too.
 func (e *Engine) QueryAt(ctx context.Context, m Moment, name string, args value.JSON, pin string, caller *live.Caller) (result.Node, string, error) {

@@ -23,7 +23,7 @@ type Offline struct {
 // OpenOffline opens the database in opts.Dir, on the real file system.
 func OpenOffline(app *App, opts Options) (*Offline, error) {
 	e := &Engine{Options: opts, app: app}
-	first, defs, err := e.openStore(nil)
+	first, defs, err := e.openStore(store.Options{})
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,9 +101,10 @@ func (e *Engine) Once(stamp wire.Stamp, ackedThrough int64, caller *live.Caller,
 			kept.Value = told.Value
 		}
 		change, err := e.system.receipts.put(c, held[receipt]{}, kept)
-		tx.OnCommit = func(ts int64) {
+		tx.OnCommit = func(ts int64) *store.Change {
 			change.After.JSON = change.After.JSON.Set(value.Path{"ts"}, value.Number(float64(ts)))
 			e.overdue.Delete(id)
+			return change
 		}
 		return told, err
 	}
@@ -124,7 +126,7 @@ func (e *Engine) decide(tx *commit.Tx, receiptID string, run func(*commit.Tx) (a
 	switch {
 	case !stop():
 		return wire.Receipt{}, context.Cause(tx.Context)
-	case isBuilding(err):
+	case isBuilding(err), errors.Is(err, errOutdated):
 		return wire.Receipt{}, err
 	case err != nil:
 		tx.Rollback(savepoint)

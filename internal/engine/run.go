@@ -102,7 +102,15 @@ func (f *function) runOnce(ctx context.Context, args value.JSON, caller *live.Ca
 		encoded, err := f.act(ctx, args, caller)
 		return Result{Value: encoded}, err
 	}
-	outcome := f.engine.commit(ctx, func(tx *commit.Tx) (any, error) { return f.mutate(tx, args, caller) })
+	return f.engine.Commit(ctx, func(tx *commit.Tx) (any, error) { return f.mutate(tx, args, caller) })
+}
+
+// Commit runs what Mutation returned. It may still take effect after ctx has ended.
+func (e *Engine) Commit(ctx context.Context, run func(*commit.Tx) (any, error)) (Result, error) {
+	if err := e.Lapse(); err != nil {
+		return Result{}, err
+	}
+	outcome := e.commit(ctx, run)
 	encoded, _ := outcome.Value.(value.JSON)
 	return Result{encoded, outcome.TS, outcome.Wrote}, outcome.Err
 }
@@ -123,7 +131,7 @@ func (e *Engine) commit(ctx context.Context, run func(*commit.Tx) (any, error)) 
 }
 
 func (f *function) queryOnce(ctx context.Context, args value.JSON, caller *live.Caller) (Result, error) {
-	m, err := f.engine.Present()
+	m, err := f.engine.Present(ctx)
 	if err != nil {
 		return Result{}, err
 	}

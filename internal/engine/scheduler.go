@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/eddy/eddy/internal/live"
@@ -19,6 +20,8 @@ const (
 	maxRunningJobs = 64
 	// An action's job stays taken for a lease, which is renewed while it runs.
 	lease, leaseRenewal = 30 * time.Second, 2 * time.Second
+	// strangerTime is how long a node leaves a due job that it does not know to the others.
+	strangerTime = 10 * time.Minute
 )
 
 // scheduler runs the jobs that are due. It follows them as a live query, so it
@@ -91,11 +94,23 @@ func (s *scheduler) due(ctx context.Context, in live.Input) live.Output {
 		if c.reader.Used.Bytes = 0; !c.Passed(time.UnixMilli(int64(due))) {
 			return false
 		}
-		ids = append(ids, row.ID())
+		made, _ := row.JSON.Get(value.CreationTimePath).Float()
+		// A job that only a newer node knows is left to such a node, if one comes in time.
+		if c.reader.Used.Rows = 0; e.Log == nil || e.knows(row) || c.Passed(time.UnixMilli(int64(max(due, made))).Add(strangerTime)) {
+			ids = append(ids, row.ID())
+		}
 		return len(ids) < 2*maxRunningJobs
 	})
 	encoded, encodeErr := value.Encode(ids)
 	return live.Output{Value: encoded, Err: errors.Join(err, encodeErr), Reads: c.recorder.Reads, Wake: c.wake}
+}
+
+// knows reports whether the application declares the function of a job, and its schedule if it has one.
+func (e *Engine) knows(row store.Row) bool {
+	function, _ := row.JSON.Member("function").Text()
+	schedule, _ := row.JSON.Member("schedule").Text()
+	def := e.cronOf(job{systemDoc: systemDoc{ID: row.ID()}})
+	return e.functions[function] != nil && (schedule == "" || def != nil && def.Schedule == schedule)
 }
 
 func (s *scheduler) dispatch(due []string) {
@@ -156,7 +171,7 @@ func (s *scheduler) work(id string) error {
 	if failure != nil && e.ctx.Err() == nil {
 		e.Logger.Warn("job failed", "job", id, "function", a.Function, "attempt", a.Attempts+1, "error", failure)
 	}
-	return s.amend(id, stored, func(c *Call, found held[job]) error { return c.conclude(found, a.Attempts+1, failure) })
+	return s.amend(e.ctx, id, stored, func(c *Call, found held[job]) error { return c.conclude(found, a.Attempts+1, failure) })
 }
 
 var errInterrupted = errors.New("the server stopped during the last attempt")
@@ -198,9 +213,9 @@ func (c *Call) begin(id string, note func(*attempt)) error {
 }
 
 // amend changes a job, unless it was cancelled or another attempt has begun.
-func (s *scheduler) amend(id string, attempts int, change func(*Call, held[job]) error) error {
+func (s *scheduler) amend(ctx context.Context, id string, attempts int, change func(*Call, held[job]) error) error {
 	e := s.engine
-	return e.transact(e.ctx, func(c *Call) error {
+	return e.transact(ctx, func(c *Call) error {
 		found, err := e.system.jobs.get(c, id)
 		if err != nil || !found.exists() || found.row.Attempts != attempts {
 			return err
@@ -222,14 +237,7 @@ func (s *scheduler) act(a *attempt) error {
 			case <-ctx.Done():
 				return
 			}
-			renewed := false
-			err := s.amend(a.ID, a.Attempts+1, func(c *Call, found held[job]) error {
-				j := found.row
-				j.Due, renewed = time.Now().Add(lease), true
-				_, err := e.system.jobs.put(c, found, j)
-				return err
-			})
-			if err != nil || !renewed {
+			if !s.renew(a) {
 				return
 			}
 		}
@@ -238,4 +246,19 @@ func (s *scheduler) act(a *attempt) error {
 	cancel()
 	renewing.Wait()
 	return err
+}
+
+// renew gives up well before the lease runs out, and another node may take the job.
+func (s *scheduler) renew(a *attempt) bool {
+	ctx, cancel := context.WithTimeout(s.engine.ctx, lease/3)
+	defer cancel()
+	var renewed atomic.Bool
+	err := s.amend(ctx, a.ID, a.Attempts+1, func(c *Call, found held[job]) error {
+		j := found.row
+		j.Due = time.Now().Add(lease)
+		renewed.Store(true)
+		_, err := s.engine.system.jobs.put(c, found, j)
+		return err
+	})
+	return err == nil && renewed.Load()
 }

@@ -31,6 +31,7 @@ type systemTables struct {
 	jobs       system[job]
 	signals    system[signal]
 	migrations system[migrationState]
+	rules      system[uniqueRules]
 }
 
 // declare returns the tables' definitions, and what binds them once they are stored.
@@ -41,11 +42,12 @@ func (s *systemTables) declare() ([]store.TableDef, func(stored func(string) *st
 		s.jobs.declare("_jobs", "due"),
 		s.signals.declare("_signals"),
 		s.migrations.declare("_migrations"),
+		s.rules.declare(rulesTable),
 	}
 	return defs, func(stored func(string) *store.Table) {
 		s.receipts.Table, s.ledgers.Table = stored(s.receipts.def.Name), stored(s.ledgers.def.Name)
 		s.jobs.Table, s.signals.Table = stored(s.jobs.def.Name), stored(s.signals.def.Name)
-		s.migrations.Table = stored(s.migrations.def.Name)
+		s.migrations.Table, s.rules.Table = stored(s.migrations.def.Name), stored(s.rules.def.Name)
 	}
 }
 
@@ -119,7 +121,7 @@ func (e *Engine) newDoc(id string) systemDoc {
 	return systemDoc{id, float64(e.committer.Now()) / 1000}
 }
 
-// transact commits a mutation of the engine's own.
+// transact commits a mutation of the engine's own, which waits out a lapse.
 func (e *Engine) transact(ctx context.Context, run func(*Call) error) error {
 	_, err := e.transactFor(ctx, func(c *Call) (any, error) { return nil, run(c) })
 	return err

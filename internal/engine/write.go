@@ -221,7 +221,11 @@ func (c *Call) change(t *table, before store.Row, after value.JSON) error {
 			return err
 		}
 	}
-	c.tx.Write(t.NewChange(before, after))
+	change := t.NewChange(before, after)
+	if err := c.keepRules(change); err != nil {
+		return err
+	}
+	c.tx.Write(change)
 	c.policy.wrote(t.Table)
 	return c.keepReferences(t, before.JSON, after)
 }

@@ -50,9 +50,14 @@ func (f *Follower) Next(ctx context.Context) (last, next *result.Version, err er
 			return nil, nil, context.Cause(h.ctx)
 		}
 		sub := f.attend()
-		if _, ok := sub.watcher.next(nil); ok && sub.taken != f.last {
-			last, f.last = f.last, sub.taken
-			return last, f.last, nil
+		if next = h.lapse; next == nil {
+			if _, ok := sub.watcher.next(nil); ok {
+				next = sub.taken
+			}
+		}
+		if next != nil && next != f.last {
+			last, f.last = f.last, next
+			return last, next, nil
 		}
 		h.mu.Unlock()
 		select {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/result"
 	"github.com/eddy/eddy/internal/store"
 	"github.com/eddy/eddy/internal/view"
 	"github.com/eddy/eddy/internal/work"
@@ -66,6 +67,9 @@ type Hub struct {
 	building map[viewKey]chan struct{}
 	alarms   alarms
 	retained retained
+	// lapse is the failure of all results, if any. Steps before floor may be from a lapse.
+	lapse *result.Version
+	floor uint64
 	// The rest is for reports.
 	activities activities
 	commits    commitLog
@@ -120,6 +124,9 @@ func (h *Hub) Present() (*store.Snapshot, time.Time, error) {
 	defer h.mu.Unlock()
 	if h.closed() {
 		return nil, time.Time{}, context.Cause(h.ctx)
+	}
+	if h.lapse != nil {
+		return nil, time.Time{}, h.lapse.Err
 	}
 	return h.now.snapshot.Hold(), h.clock(), nil
 }

@@ -39,7 +39,7 @@ func (sub *Subscription) mark() {
 	if !sub.dirty {
 		sub.dirty, w.dirty = true, append(w.dirty, sub)
 	}
-	if w.waiting == 0 || w.hub.closed() {
+	if w.waiting == 0 || w.hub.closed() || w.hub.lapse != nil {
 		w.wake()
 	}
 }

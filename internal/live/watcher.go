@@ -190,6 +190,9 @@ func (w *Watcher) gather() {
 // under way at an earlier one that will do. If it will not do, the watcher lets
 // that run go by, once, and so falls in with the query's other subscribers.
 func (w *Watcher) pick() *step {
+	if w.hub.lapse != nil {
+		return nil
+	}
 	best := w.hub.now
 	var outOfStep *Subscription
 	for _, sub := range w.dirty {
@@ -198,7 +201,7 @@ func (w *Watcher) pick() *step {
 		}
 		s := sub.query.runs.step
 		switch {
-		case s.seq < max(w.floor, w.last) || sub.query.at(s) != nil && s.seq == w.last:
+		case s.seq < max(w.floor, w.last, w.hub.floor) || sub.query.at(s) != nil && s.seq == w.last:
 			outOfStep = sub
 		case s.seq < best.seq:
 			best = s

@@ -89,7 +89,7 @@ func (c compiler) spec(spec *Spec) (*Plan, error) {
 		if d.Summary != nil {
 			return nil, errors.New("a summary cannot be paged")
 		}
-		d.binding = keyBuilder(nil).strings(d.Index.Prefix).strings(d.equal...).flags(d.Desc).sort(d.Sort)
+		d.binding = keyBuilder(nil).strings(d.Index.Identity).strings(d.equal...).flags(d.Desc).sort(d.Sort)
 	}
 	return d.Plan, nil
 }

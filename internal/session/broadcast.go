@@ -15,6 +15,8 @@ import (
 type Exchange struct {
 	// MayBroadcast and MayListen are asked for each broadcast, so they follow a change of identity.
 	MayBroadcast, MayListen func(who eddytype.Identity, topic string) bool
+	// Forward, if not nil, takes each to the Receive of other nodes' exchanges.
+	Forward func(message []byte)
 
 	mu        sync.RWMutex
 	listeners map[string]map[*Session]struct{}
@@ -86,16 +88,41 @@ func (p publication) apply(s *Session) bool {
 		return true
 	}
 	x, b := s.host.Exchange, &broadcast{wire.Publish{Topic: strings.Clone(p.Topic), Event: event}, s.access.caller.Subject}
+	if x.deliver(b, s); x.Forward != nil {
+		message, _ := value.Encode(forwarded{b.Topic, b.Event, b.sender}) // all three are values
+		x.Forward([]byte(message))
+	}
+	return true
+}
+
+// forwarded is a broadcast as it goes from node to node.
+type forwarded struct {
+	Topic  string     `json:"topic"`
+	Event  value.JSON `json:"event"`
+	Sender string     `json:"sender"`
+}
+
+// Receive takes a broadcast from another node. The nil Exchange drops it.
+func (x *Exchange) Receive(message []byte) {
+	if x == nil {
+		return
+	}
+	text, _ := value.Parse(message)
+	if f, err := value.Decode[forwarded](text); err == nil {
+		x.deliver(&broadcast{wire.Publish{Topic: f.Topic, Event: f.Event}, f.Sender}, nil)
+	}
+}
+
+func (x *Exchange) deliver(b *broadcast, from *Session) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	for _, topic := range [...]string{b.Topic, everyTopic} {
 		for listener := range x.listeners[topic] {
-			if listener != s {
+			if listener != from {
 				listener.hear(b)
 			}
 		}
 	}
-	return true
 }
 
 // vet returns the event encoded afresh, so that no client can send another what it cannot read.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -20,9 +21,12 @@ import (
 // the layout of Pebble's files.
 const backupHeader = "eddy backup 1\n"
 
-// Backup writes all that the snapshot holds. Whatever it wrote before an error
-// lacks its end, and cannot be restored.
+// Backup writes all that the snapshot holds, as a database of its own. Whatever
+// it wrote before an error lacks its end, and cannot be restored.
 func (s *Snapshot) Backup(ctx context.Context, w io.Writer) error {
+	if err := checkWhole(s.pebble); err != nil {
+		return err
+	}
 	if _, err := io.WriteString(w, backupHeader); err != nil {
 		return err
 	}
@@ -38,7 +42,7 @@ func (s *Snapshot) Backup(ctx context.Context, w io.Writer) error {
 	records := bufio.NewWriterSize(frame, 64<<10)
 	for it.First(); it.Valid() && err == nil; it.Next() {
 		var v []byte
-		if v, err = it.ValueAndErr(); err == nil {
+		if v, err = it.ValueAndErr(); err == nil && !bytes.Equal(it.Key(), markKey) {
 			err = errors.Join(writeRecord(records, it.Key(), v), context.Cause(ctx))
 		}
 	}
@@ -115,10 +119,13 @@ func BackupFolder(ctx context.Context, dir string, w io.Writer) error {
 	})
 }
 
-// Checkpoint makes the new folder to a copy of a database that is not open. On
-// one file system the two share their large files, which never change.
+// Checkpoint makes the new folder to a database of its own, copied from one that is
+// not open. On one file system the two share their large files, which never change.
 func Checkpoint(dir, to string) error {
-	return withDatabase(dir, func(s *Store) error { return s.run(func() error { return s.db.Checkpoint(to) }) })
+	if err := withDatabase(dir, func(s *Store) error { return s.run(func() error { return s.db.Checkpoint(to) }) }); err != nil {
+		return err
+	}
+	return Detach(to)
 }
 
 // ErrInUse says that another database has the folder open.

@@ -69,7 +69,7 @@ func (s *Store) buildNow(index *Index) error {
 	}
 	built := s.snapshot(0)
 	defer built.Release()
-	return checkUnique(context.Background(), index, built)
+	return built.CheckUnique(context.Background(), index)
 }
 
 // buildProgress is stored with each step, so a build goes on after a crash.
@@ -134,7 +134,7 @@ func (s *Store) Build(ctx context.Context, index *Index, report func(rows int)) 
 		return err
 	}
 	defer filled.Release()
-	if err := checkUnique(ctx, index, filled); err != nil {
+	if err := filled.CheckUnique(ctx, index); err != nil {
 		return err
 	}
 	return save(func(entry *catalogIndex, _ *pebble.Batch) error {
@@ -144,13 +144,14 @@ func (s *Store) Build(ctx context.Context, index *Index, report func(rows int)) 
 	}, pebble.Sync)
 }
 
-func checkUnique(ctx context.Context, index *Index, snapshot *Snapshot) error {
+// CheckUnique fails if the index is unique and two rows collide in it.
+func (s *Snapshot) CheckUnique(ctx context.Context, index *Index) error {
 	if !index.Unique {
 		return nil
 	}
 	var lastKey string
 	var last Row
-	rows := State{Snapshot: snapshot}.scan(index, Under(index.Prefix), false)
+	rows := State{Snapshot: s}.scan(index, Under(index.Prefix), false)
 	for ctx.Err() == nil && rows.Next() {
 		key, ok := index.UniqueKey(rows.Row.JSON)
 		if ok && key == lastKey {

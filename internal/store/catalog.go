@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/binary"
 	"encoding/json"
@@ -57,6 +58,13 @@ func (s *Store) loadCatalog(opts Options) (ts int64, err error) {
 	if ts, err = s.readCatalog(); err != nil {
 		return 0, err
 	}
+	before, _ := json.Marshal(s.catalog) // it was JSON
+	fresh := s.catalog.Format == 0
+	if fresh {
+		ts = s.newCatalog(opts.Secret)
+	} else if err := s.checkOwner(opts); err != nil {
+		return 0, err
+	}
 	// Entries under numbers that were never taken are from a build that did not finish.
 	if err := s.dropUnfinished(); err != nil {
 		return 0, err
@@ -64,7 +72,7 @@ func (s *Store) loadCatalog(opts Options) (ts int64, err error) {
 	base := s.snapshot(ts)
 	defer base.Release()
 	batch := s.db.NewBatch()
-	s.tables, s.unbuilt = make(map[string]*Table, len(opts.Tables)), map[*Index]bool{}
+	s.tables, s.undeclared, s.unbuilt = map[string]*Table{}, map[string]*Table{}, map[*Index]bool{}
 	for _, name := range opts.Drop {
 		if entry := s.catalog.Tables[name]; entry != nil {
 			for _, index := range entry.Indexes {
@@ -82,8 +90,28 @@ func (s *Store) loadCatalog(opts Options) (ts int64, err error) {
 	if err != nil {
 		return 0, errors.Join(err, batch.Close())
 	}
-	_ = batch.Set(timestampKey, binary.BigEndian.AppendUint64(nil, uint64(ts)), nil)
+	if _ = batch.Set(timestampKey, appendInt(ts), nil); fresh && opts.Secret != nil {
+		_ = batch.Set(markKey, appendInt(0), nil)
+	}
+	after, _ := json.Marshal(s.catalog) // saveCatalog will tell
+	s.redeclared = !bytes.Equal(before, after)
 	return ts, s.saveCatalog(batch, pebble.Sync)
+}
+
+// newCatalog returns the timestamp of an empty database. A replica's comes from its log.
+func (s *Store) newCatalog(secret []byte) (ts int64) {
+	if secret == nil {
+		secret, ts = NewSecret(), time.Now().UnixMicro()
+	}
+	s.catalog = catalog{Format: formatVersion, Secret: secret, Tables: map[string]*catalogTable{}}
+	return ts
+}
+
+// NewSecret returns that of a new database.
+func NewSecret() []byte {
+	secret := make([]byte, 32)
+	rand.Read(secret)
+	return secret
 }
 
 // saveCatalog commits batch with the catalog in it.
@@ -100,15 +128,11 @@ func (x catalogIndex) drop(batch *pebble.Batch) {
 	_ = batch.DeleteRange([]byte(indexPrefix(x.Number)), []byte(indexPrefix(x.Number+1)), nil)
 }
 
+// readCatalog leaves the catalog zero if there is none.
 func (s *Store) readCatalog() (ts int64, err error) {
 	text, err := get(s.db, catalogKey)
-	if err != nil {
-		return 0, err
-	}
 	if text == "" {
-		s.catalog = catalog{Format: formatVersion, Secret: make([]byte, 32), Tables: map[string]*catalogTable{}}
-		rand.Read(s.catalog.Secret)
-		return time.Now().UnixMicro(), nil
+		return 0, err
 	}
 	if err := json.Unmarshal([]byte(text), &s.catalog); err != nil {
 		return 0, fmt.Errorf("reading the catalog: %w", err)
@@ -150,14 +174,15 @@ func (s *Store) bind(def TableDef, base *Snapshot, batch *pebble.Batch) (*Table,
 		s.catalog.Tables[def.Name] = entry
 	}
 	t := &Table{Name: def.Name, Number: entry.Number, Type: def.Type, fingerprint: xxh3.HashString(def.Type.Signature()) | 1}
-	builtIn := []IndexDef{{Name: IndexByID, Columns: []value.Path{value.IDPath}}, {Name: IndexByCreation}}
 	old := entry.Indexes
 	entry.Indexes = map[string]catalogIndex{}
 	var added []*Index
-	for slot, def := range slices.Concat(builtIn, def.Indexes) {
+	for slot, def := range slices.Concat([]IndexDef{byID, {Name: IndexByCreation}}, def.Indexes) {
 		index := &Index{IndexDef: def, Table: t, Slot: slot}
 		stored, found := old[def.Name]
-		if signature := index.signature(); !found || stored.Signature != signature {
+		signature := index.signature()
+		index.Identity = t.Name + " " + signature
+		if !found || !index.IsByID() && stored.Signature != signature {
 			s.catalog.LastIndex++
 			stored, added = catalogIndex{Number: s.catalog.LastIndex, Signature: signature}, append(added, index)
 		} else if stored.Building != nil {

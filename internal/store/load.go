@@ -112,7 +112,7 @@ func (l *Load) add(key string, kind byte, v []byte) error {
 // Commit stores all the rows durably, as of the timestamp ts, or none of them.
 // An unmet demand is a *Refusal. It tells progress what share of the work is done.
 func (l *Load) Commit(ctx context.Context, ts int64, progress func(share float64)) error {
-	if err := l.add(string(timestampKey), recordEntry, binary.BigEndian.AppendUint64(nil, uint64(ts))); err != nil {
+	if err := l.add(string(timestampKey), recordEntry, appendInt(ts)); err != nil {
 		return err
 	}
 	stored, err := l.store.db.NewIter(nil)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 
@@ -121,7 +120,7 @@ func (t *Table) appendRow(dst []byte, r Row) []byte {
 	if r.stored != "" {
 		fingerprint = 0
 	}
-	return append(binary.BigEndian.AppendUint64(dst, fingerprint), cmp.Or(r.stored, r.JSON)...)
+	return append(binary.BigEndian.AppendUint64(dst, fingerprint), r.Stored()...)
 }
 
 // entry returns the value of the row's entry in index, given the row's encoding:
@@ -141,6 +140,13 @@ func pointsTo(entry string) (rowKey string, ok bool) {
 func (t *Table) decodeRow(encoded string) (Row, error) {
 	stored := value.JSON(encoded[fingerprintSize:])
 	if binary.BigEndian.Uint64([]byte(encoded[:fingerprintSize])) == t.fingerprint {
+		return Row{JSON: stored}, nil
+	}
+	return t.conform(stored)
+}
+
+func (t *Table) conform(stored value.JSON) (Row, error) {
+	if t.Type == nil { // see AnyTable
 		return Row{JSON: stored}, nil
 	}
 	shown, err := t.Type.Conform(stored, value.Decoder{})

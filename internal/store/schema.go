@@ -27,6 +27,8 @@ const (
 	IndexByCreation = "by_creation"
 )
 
+var byID = IndexDef{Name: IndexByID, Columns: []value.Path{value.IDPath}}
+
 // Table is a declared table with its stored identity. It is immutable.
 type Table struct {
 	Name   string
@@ -44,6 +46,9 @@ type Index struct {
 	IndexDef
 	Table  *Table
 	Prefix string
+	// Identity is the same wherever an index has the same keys after its Prefix,
+	// which differs from node to node.
+	Identity string
 	// Slot is the index's position in Table.Indexes.
 	Slot int
 }

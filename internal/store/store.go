@@ -7,7 +7,6 @@ package store
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -26,6 +25,8 @@ type Options struct {
 	Tables []TableDef
 	// Drop names tables to delete.
 	Drop []string
+	// Secret, if set, makes the store a replica of the database that has that secret.
+	Secret []byte
 	// Check, if set, may refuse the tables before the catalog is changed.
 	Check func(table func(name string) *Table) error
 	// CacheBytes bounds the memory for recently read blocks.
@@ -41,6 +42,10 @@ type Store struct {
 	tables  map[string]*Table
 	unbuilt map[*Index]bool
 	rows    rowCache
+	// undeclared holds what AnyTable has made.
+	undeclared map[string]*Table
+	redeclared bool
+	firstMark  int64
 
 	// Whatever may block inside a failed Pebble runs on the writer goroutine.
 	turn    sync.Mutex
@@ -143,12 +148,19 @@ func (s *Store) Table(name string) *Table { return s.tables[name] }
 // Secret returns random bytes that were made with the database and stay in it.
 func (s *Store) Secret() []byte { return s.catalog.Secret }
 
+// Redeclared reports whether Open met other declarations than the folder had last.
+func (s *Store) Redeclared() bool { return s.redeclared }
+
 // Err returns why the store takes no more writes, or nil.
 func (s *Store) Err() error { return context.Cause(s.failed) }
 
 // Apply writes the changes durably and atomically, and returns the snapshot
 // that holds them, which the caller releases. Each row may come once.
 func (s *Store) Apply(changes []*Change, ts int64) (*Snapshot, error) {
+	return s.apply(changes, ts, nil, pebble.Sync)
+}
+
+func (s *Store) apply(changes []*Change, ts int64, mark []byte, opts *pebble.WriteOptions) (*Snapshot, error) {
 	var snapshot *Snapshot
 	err := s.run(func() error {
 		s.closeReleased(snapshotsPerClose)
@@ -157,8 +169,10 @@ func (s *Store) Apply(changes []*Change, ts int64) (*Snapshot, error) {
 		for _, c := range changes {
 			s.addChange(batch, c)
 		}
-		_ = batch.Set(timestampKey, binary.BigEndian.AppendUint64(nil, uint64(ts)), nil)
-		if err := commit(batch, pebble.Sync); err != nil {
+		if _ = batch.Set(timestampKey, appendInt(ts), nil); mark != nil {
+			_ = batch.Set(markKey, mark, nil)
+		}
+		if err := commit(batch, opts); err != nil {
 			s.fail(err)
 			return err
 		}

@@ -1,0 +1,81 @@
+package eddypg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/eddy/eddy/internal/replica"
+)
+
+// callTime is how long an ordinary call may take, its wait for the lock included.
+const callTime = 6 * time.Second
+
+// link is one connection, made when it is needed. It is for one goroutine at a time.
+type link struct {
+	config *pgx.ConnConfig
+	conn   *pgx.Conn
+}
+
+// use calls fn, with no limit if that is 0. After any error the next call gets a new
+// connection, so none is ever in an unknown state.
+func (l *link) use(ctx context.Context, limit time.Duration, fn func(context.Context, *pgx.Conn) error) (err error) {
+	if l.conn == nil {
+		if l.conn, err = pgx.ConnectConfig(ctx, l.config); err != nil {
+			return classify(err)
+		}
+	}
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	if err = fn(ctx, l.conn); err != nil {
+		l.close()
+		return classify(err)
+	}
+	return nil
+}
+
+func (l *link) exec(ctx context.Context, limit time.Duration, sql string, args ...any) error {
+	return l.use(ctx, limit, func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, sql, args...)
+		return err
+	})
+}
+
+func (l *link) close() {
+	if l.conn != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+		defer cancel()
+		_ = l.conn.Close(ctx) // the socket closes in any case
+		l.conn = nil
+	}
+}
+
+// final marks an error that is not the connection's.
+type final struct{ error }
+
+// passing are the classes of SQLSTATE that waiting may mend: the connection, the
+// server's resources, and a server that is stopping or starting.
+var passing = []string{"08", "53", "57"}
+
+func classify(err error) error {
+	if f, ok := errors.AsType[final](err); ok {
+		return f.error
+	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && !slices.Contains(passing, refusal.Code[:min(2, len(refusal.Code))]) {
+		return fmt.Errorf("refused by Postgres: %w", err)
+	}
+	return fmt.Errorf("%w: %w", replica.ErrUnreachable, err)
+}
+
+func isLockTimeout(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.Code == "55P03"
+}

@@ -1,0 +1,172 @@
+package eddypg
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/eddy/eddy/internal/replica"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// log implements replica.Log. A turn is a transaction that holds the log's lock. No
+// state outlasts a transaction, so a pooler may give each to another session.
+type log struct {
+	link   link
+	secret []byte
+	logger *slog.Logger
+	relay  *relay
+	// loading is the timestamp of the state that Rows is visiting, or 0.
+	loading atomic.Int64
+	// patience grows while reads run out of time, as they may for a very large entry.
+	patience time.Duration
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+func newLog(config *pgx.ConnConfig, logger *slog.Logger, news replica.News) *log {
+	l := &log{link: link{config: config}, logger: logger, relay: newRelay(config, news.Heard)}
+	// Behind a pooler, any connection may be handed one.
+	config.OnNotification = func(_ *pgconn.PgConn, n *pgconn.Notification) { l.notified(n.Payload, news.Grown) }
+	return l
+}
+
+func (l *log) start() {
+	ctx, stop := context.WithCancel(context.Background())
+	l.stop = stop
+	for _, task := range []func(context.Context){l.listen, l.trim, l.relay.run} {
+		l.running.Go(func() { task(ctx) })
+	}
+}
+
+func (l *log) Close() {
+	l.stop()
+	l.running.Wait()
+	l.link.close()
+}
+
+func (l *log) Secret() []byte { return l.secret }
+
+func (l *log) Broadcast(message []byte) { l.relay.send(message) }
+
+// One Read returns at most pageEntries, and stops after the entry that reaches pageBytes.
+const pageEntries, pageBytes = 512, 4 << 20
+
+func (l *log) Read(ctx context.Context, after store.Position, turn bool) (entries []replica.Entry, end bool, err error) {
+	var size int
+	batch, start := new(pgx.Batch), time.Now()
+	if turn {
+		batch.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
+		batch.Queue(`SELECT eddy.take_turn()`)
+	}
+	batch.Queue(`SELECT * FROM eddy.read($1, $2, $3)`, after.TS, pageEntries, pageBytes).Query(func(rows pgx.Rows) (err error) {
+		entries, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (replica.Entry, error) { return scanEntry(row, &size) })
+		return err
+	})
+	err = l.link.use(ctx, callTime+l.patience, func(ctx context.Context, conn *pgx.Conn) error {
+		if err := conn.SendBatch(ctx, batch).Close(); err != nil || len(entries) > 0 && entries[0].Position == after {
+			return err
+		}
+		return l.explainMissing(ctx, conn, after)
+	})
+	if l.patience = 0; time.Since(start) > callTime {
+		l.patience = min(time.Since(start), time.Minute)
+	}
+	switch {
+	case turn && isLockTimeout(err):
+		l.evict(ctx)
+		return l.Read(ctx, after, false)
+	case err != nil:
+		return nil, false, err
+	}
+	if end = len(entries) <= pageEntries && size < pageBytes; !end {
+		l.Yield()
+	}
+	return entries[1:], end, nil
+}
+
+func scanEntry(row pgx.CollectableRow, total *int) (e replica.Entry, err error) {
+	var (
+		size      int
+		tables    pgtype.FlatArray[string]
+		ids, docs pgtype.FlatArray[[]byte]
+	)
+	if err := row.Scan(&e.TS, &e.Mark, &size, &e.Claims, &tables, &ids, &docs); err != nil {
+		return e, err
+	}
+	*total, e.Rows = *total+size, make([]replica.Row, len(tables))
+	for i, table := range tables {
+		e.Rows[i] = replica.Row{Table: table, ID: string(ids[i]), JSON: value.JSON(docs[i])}
+	}
+	return e, nil
+}
+
+// explainMissing says why the log lacks a position.
+func (l *log) explainMissing(ctx context.Context, conn *pgx.Conn, at store.Position) error {
+	switch m, err := readMeta(ctx, conn); {
+	case err != nil:
+		return err
+	case bytes.Equal(m.secret, l.secret) && at.TS < m.first:
+		return final{replica.ErrTrimmed}
+	}
+	return final{replica.ErrDiverged}
+}
+
+func (l *log) Append(ctx context.Context, after store.Position, e *replica.Entry) (taken bool, err error) {
+	n, size := len(e.Rows), len(e.Claims)
+	tables := make(pgtype.FlatArray[string], n)
+	ids, keys, docs := make(pgtype.FlatArray[[]byte], n), make(pgtype.FlatArray[[]byte], n), make(pgtype.FlatArray[[]byte], n)
+	for i, row := range e.Rows {
+		if tables[i], ids[i] = row.Table, []byte(row.ID); row.JSON != "" {
+			docs[i] = []byte(row.JSON)
+		}
+		keys[i], size = keyOf(ids[i]), size+len(row.Table)+len(row.ID)+len(row.JSON)
+	}
+	batch := new(pgx.Batch)
+	batch.Queue(`SELECT eddy.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, after.TS, after.Mark, e.TS, e.Mark, size, e.Claims, tables, ids, keys, docs).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&taken) })
+	if l.hasTurn() {
+		batch.Queue(`COMMIT`)
+	}
+	limit := callTime + time.Duration(size>>20)*time.Second
+	err = l.link.use(ctx, limit, func(ctx context.Context, conn *pgx.Conn) error { return conn.SendBatch(ctx, batch).Close() })
+	if isLockTimeout(err) {
+		l.evict(ctx)
+		return false, nil
+	}
+	return taken && err == nil, err
+}
+
+// keyOf keeps within what an index can hold. The engine's own ids may have any length.
+func keyOf(id []byte) []byte {
+	const most = 512
+	if len(id) <= most {
+		return id
+	}
+	sum := sha256.Sum256(id)
+	return append(id[:most:most], sum[:]...)
+}
+
+func (l *log) hasTurn() bool { return l.link.conn != nil && l.link.conn.PgConn().TxStatus() != 'I' }
+
+func (l *log) Yield() {
+	if l.hasTurn() {
+		_ = l.link.exec(context.Background(), time.Second, `ROLLBACK`) // closing ends the turn too
+	}
+}
+
+func (l *log) evict(ctx context.Context) {
+	if err := l.link.exec(ctx, callTime, `SELECT eddy.evict()`); err != nil {
+		l.logger.Warn("another node holds up the log, and could not be made to let go", "error", err)
+	}
+}

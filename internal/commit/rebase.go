@@ -1,0 +1,86 @@
+package commit
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/replica"
+	"github.com/eddy/eddy/internal/store"
+)
+
+var errLoading = errors.New("the node cannot follow the log from where it stood, and loads all the rows")
+
+// rebase puts other nodes' commits before all that is pending here, and publishes them.
+func (n *Node) rebase(step replica.Step) {
+	c := n.c
+	if step.Origin == replica.Loaded {
+		n.note(errLoading, true)
+	}
+	c.mu.Lock()
+	c.moveTo(step.Snapshot)
+	c.tip = step.Snapshot.TS
+	c.advance(c.tip)
+	for _, text := range step.Claims {
+		n.claims.honour(text)
+	}
+	var undecided []*job
+	if step.Undecided {
+		undecided = c.pending
+		n.claims.drop(undecided...)
+	}
+	c.record(n.sift(step))
+	n.rebased = c.version
+	c.mu.Unlock()
+	c.Publish(step.Snapshot, store.Collapse(step.Changes), func() {
+		for _, j := range undecided {
+			j.Done(Outcome{Err: errUndecided})
+		}
+	})
+}
+
+// sift keeps the pending jobs whose reads still stand, with new timestamps, and sends
+// the rest back to run again. It returns all that is no longer as a run may have read it.
+func (n *Node) sift(step replica.Step) (changed []*store.Change) {
+	c := n.c
+	var reads query.Matcher
+	for _, j := range c.pending {
+		j.upset = false
+		reads.AddAll(j.reads, j)
+	}
+	change := func(changes ...*store.Change) {
+		changed = append(changed, changes...)
+		for _, change := range changes {
+			reads.Match(change, func(w *query.Watch) { w.Owner.(*job).upset = true })
+			c.reserved.Match(change, func(w *query.Watch) { w.Owner.(*Tx).lost = true })
+		}
+	}
+	change(step.Changes...)
+	var kept []*job
+	// A sequence keeps its order, so all its later jobs go back with one that does.
+	losers := map[*Sequence][]*job{}
+	for _, j := range c.pending {
+		switch {
+		case step.Undecided:
+			change(j.changes...)
+		case j.upset || losers[j.sequence] != nil || step.Claims != nil && n.claims.forbid(j):
+			change(j.changes...)
+			c.lose(j)
+			n.claims.lost(j)
+			j.queued, losers[j.sequence], n.losers = true, append(losers[j.sequence], j), append(n.losers, j)
+		default:
+			if stamped := c.stamp(j); stamped != nil {
+				change(stamped)
+			}
+			kept = append(kept, j)
+		}
+	}
+	c.setPending(kept)
+	for s, jobs := range losers {
+		s.queue = slices.Concat(jobs, s.queue)
+		// Only a job that can run may claim, or two nodes could wait for each other.
+		n.claims.drop(s.queue[1:]...)
+		s.start()
+	}
+	return changed
+}

@@ -1,0 +1,112 @@
+package commit
+
+import (
+	"context"
+	"time"
+
+	"github.com/eddy/eddy/eddytype"
+)
+
+// lapseTime is how long a node vouches for its state with no word from the log.
+const lapseTime = 5 * time.Second
+
+// ErrLapsed is what callers are told by a node that cannot vouch for its state.
+var ErrLapsed = eddytype.Errorf(eddytype.CodeUnavailable, "this node is out of step with Postgres; try again shortly, or try another node")
+
+// standing is whether a node is known to be current.
+type standing struct {
+	// confirmed is when it last was.
+	confirmed      time.Time
+	poll, watchdog *time.Timer
+	// lapsed is nil or ErrLapsed, and lapsing is closed while it is not nil.
+	lapsed  error
+	lapsing chan struct{}
+	// trouble is the last error since then, and logged the last that was logged.
+	trouble, logged error
+}
+
+func (n *Node) watch() {
+	n.confirmed, n.lapsing = time.Now(), make(chan struct{})
+	n.poll = time.AfterFunc(pollTime, n.bell.Ring)
+	n.watchdog = time.AfterFunc(lapseTime, func() {
+		n.c.mu.Lock()
+		defer n.c.mu.Unlock()
+		if time.Since(n.confirmed) >= lapseTime {
+			n.lapseLocked()
+		}
+	})
+}
+
+// confirm notes that the exchange which began at start has met the log's end.
+func (n *Node) confirm(start time.Time) {
+	n.c.mu.Lock()
+	defer n.c.mu.Unlock()
+	n.answered, n.confirmed, n.trouble, n.logged = n.asked, start, nil, nil
+	n.poll.Reset(pollTime)
+	n.watchdog.Reset(lapseTime)
+	if n.lapsed != nil {
+		n.logger.Info("this node is in step with Postgres again")
+		n.lapsed, n.lapsing = nil, make(chan struct{})
+		n.onLapse(nil)
+	}
+}
+
+// note keeps the cause of a failed exchange. With grave set, the node lapses at once.
+func (n *Node) note(cause error, grave bool) {
+	n.c.mu.Lock()
+	defer n.c.mu.Unlock()
+	if n.trouble = cause; grave || n.lapsed != nil {
+		n.lapseLocked()
+	}
+}
+
+func (n *Node) lapseLocked() {
+	if n.lapsed == nil || n.trouble != nil && (n.logged == nil || n.logged.Error() != n.trouble.Error()) {
+		n.logged = n.trouble
+		n.logger.Error("this node is out of step with Postgres, and serves nobody until it has caught up", "error", n.trouble)
+	}
+	if n.lapsed == nil {
+		n.lapsed = ErrLapsed
+		close(n.lapsing)
+		n.onLapse(n.lapsed)
+	}
+}
+
+// Lapsed returns a channel that is closed if the node has lapsed, or once it next does.
+func (n *Node) Lapsed() <-chan struct{} {
+	n.c.mu.Lock()
+	defer n.c.mu.Unlock()
+	return n.lapsing
+}
+
+// Lapse returns ErrLapsed while the committer cannot vouch for its state. What is
+// submitted meanwhile waits.
+func (c *Committer) Lapse() error {
+	if c.Node == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.Node.lapsed
+}
+
+// CatchUp returns once all that any node had committed before the call is published.
+func (c *Committer) CatchUp(ctx context.Context) error {
+	if c.Node == nil {
+		return nil
+	}
+	lapsed := c.Node.Lapsed()
+	if err := c.Lapse(); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	c.NewSequence().Submit(Mutation{Run: func(*Tx) (any, error) { return nil, nil }, Done: func(o Outcome) { done <- o.Err }})
+	select {
+	case err := <-done:
+		return err
+	case <-lapsed:
+		return ErrLapsed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

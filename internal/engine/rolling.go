@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/eddy/eddy/eddytype"
+	"github.com/eddy/eddy/internal/query"
+	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/value"
+)
+
+// Each node indexes the rows by its own declarations, so nodes of two versions can
+// run side by side. This file holds what they must nevertheless agree on.
+
+const rulesTable = "_rules"
+
+// uniqueRules are the unique indexes of the table that is their id. Nodes that do
+// not declare one keep it all the same.
+type uniqueRules struct {
+	systemDoc
+	Rules []uniqueRule `json:"rules"`
+}
+
+type uniqueRule struct {
+	Index   string       `json:"index"`
+	Columns []value.Path `json:"columns"`
+	// Zeros is what each column shows, where the index is declared, for a row that lacks it.
+	Zeros []value.JSON `json:"zeros"`
+}
+
+func (r uniqueRule) covers(columns []value.Path) bool {
+	return slices.EqualFunc(r.Columns, columns, slices.Equal)
+}
+
+func (r uniqueRule) declaredOn(t *store.Table) bool {
+	return slices.ContainsFunc(t.Indexes, func(x *store.Index) bool { return x.Unique && r.covers(x.Columns) })
+}
+
+// key is empty for a row that can collide with none.
+func (r uniqueRule) key(row store.Row) (key string) {
+	for i, column := range r.Columns {
+		v := row.Stored().Get(column)
+		if v == "" && row.Exists() {
+			v = r.Zeros[i]
+		}
+		if v.Kind() == value.KindNull {
+			return ""
+		}
+		key += value.Key(v)
+	}
+	return key
+}
+
+// agree runs as a node opens. It drops tables, and puts the node's unique indexes in force.
+func (e *Engine) agree() error {
+	for _, name := range e.app.Dropped {
+		if err := e.dropEverywhere(name); err != nil {
+			return fmt.Errorf("dropping table %q: %w", name, err)
+		}
+	}
+	for _, t := range e.Tables() {
+		if err := e.declareRules(t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// declareRules adds t's rules to those in force. Only a node that was deployed anew
+// also lifts the rest: one that merely restarts may be of the old version.
+func (e *Engine) declareRules(t *store.Table) error {
+	edit := func(change func(rules []uniqueRule) []uniqueRule) (before []uniqueRule, err error) {
+		out, err := e.transactFor(e.ctx, func(c *Call) (any, error) {
+			found, err := e.system.rules.get(c, t.Name)
+			switch rules := change(slices.Clone(found.row.Rules)); {
+			case err != nil:
+			case len(rules) > 0:
+				_, err = e.system.rules.put(c, found, uniqueRules{systemDoc{ID: t.Name}, rules})
+			case found.exists():
+				e.system.rules.remove(c, found)
+			}
+			return found.row.Rules, err
+		})
+		before, _ = out.([]uniqueRule)
+		return before, err
+	}
+	zero, _ := t.Type.Conform("{}", value.Decoder{}) // with an error, every column is missing
+	before, err := edit(func(rules []uniqueRule) []uniqueRule {
+		rules = slices.DeleteFunc(rules, func(r uniqueRule) bool { return e.store.Redeclared() || r.declaredOn(t) })
+		for _, x := range t.Indexes {
+			if x.Unique {
+				rule := uniqueRule{Index: x.Name, Columns: x.Columns}
+				for _, column := range x.Columns {
+					rule.Zeros = append(rule.Zeros, zero.Get(column).OrNull())
+				}
+				rules = append(rules, rule)
+			}
+		}
+		return rules
+	})
+	if err != nil {
+		return err
+	}
+	// Until now, other nodes were free to write duplicates.
+	if err = e.checkUniqueIndexes(t, before); err != nil {
+		_, _ = edit(func([]uniqueRule) []uniqueRule { return before }) // the refusal matters more
+	}
+	return err
+}
+
+func (e *Engine) checkUniqueIndexes(t *store.Table, inForce []uniqueRule) error {
+	snapshot, err := e.committer.Durable()
+	if err != nil {
+		return err
+	}
+	defer snapshot.Release()
+	for _, x := range t.Indexes {
+		kept := slices.ContainsFunc(inForce, func(r uniqueRule) bool { return r.covers(x.Columns) })
+		if x.Ready(snapshot) && (!kept || e.store.Redeclared()) { // a build checks for itself
+			if err := snapshot.CheckUnique(e.ctx, x); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// keepRules vets a change against the unique indexes that only other nodes declare.
+// With no such index here, that takes a scan of the table.
+func (c *Call) keepRules(change *store.Change) error {
+	if c.engine.Log == nil || !change.After.Exists() {
+		return nil
+	}
+	t := change.Table
+	if c.rules.table != t {
+		found, err := c.engine.system.rules.get(c, t.Name)
+		if err != nil {
+			return err
+		}
+		c.rules.table, c.rules.foreign = t, slices.DeleteFunc(found.row.Rules, func(r uniqueRule) bool { return r.declaredOn(t) })
+	}
+	for _, rule := range c.rules.foreign {
+		key := rule.key(change.After)
+		if key == "" || key == rule.key(change.Before) {
+			continue
+		}
+		plan, taken := &query.Plan{Index: t.ByCreation(), Span: store.Under("")}, false
+		err := c.ownReader().Scan(plan, []string{plan.Index.Prefix}, query.Window{}, func(_ string, row store.Row) bool {
+			taken = rule.key(row) == key
+			return !taken
+		})
+		switch {
+		case errors.Is(err, &eddytype.Error{Code: eddytype.CodeLimit}):
+			return errOutdated
+		case err != nil:
+			return err
+		case taken:
+			return notUnique(&store.Index{IndexDef: store.IndexDef{Name: rule.Index}, Table: t})
+		}
+	}
+	return nil
+}
+
+// errOutdated is no verdict on a mutation, since another node could run it.
+var errOutdated = fmt.Errorf("this node is outdated: %w",
+	eddytype.Errorf(eddytype.CodeUnavailable, "the table has a new unique index that this node lacks; try again once it is upgraded"))
+
+// knownRules are those of one table, as a mutation has read them.
+type knownRules struct {
+	table   *store.Table
+	foreign []uniqueRule
+}
+
+// dropEverywhere deletes the rows of a table that this node does not declare.
+func (e *Engine) dropEverywhere(name string) error {
+	t, err := e.store.AnyTable(name)
+	if err != nil {
+		return err
+	}
+	for keys := store.Under(t.ByID().Prefix); err == nil && !keys.Empty(); {
+		var rest any
+		rest, err = e.transactFor(e.ctx, func(c *Call) (any, error) { return c.dropBatch(t, keys) })
+		keys, _ = rest.(store.Interval)
+	}
+	return err
+}
+
+// dropBatch deletes the first rows among keys, and returns the keys that are left.
+func (c *Call) dropBatch(t *store.Table, keys store.Interval) (rest store.Interval, err error) {
+	open := func(keys store.Interval) store.State { return c.tx.Open(&query.Read{Index: t.ByID(), Interval: keys}) }
+	rows, size := open(keys).Scan(t.ByID(), keys, false), 0
+	for n := 0; err == nil && n < migrationBatchRows && size < c.engine.Limits.RowBytes && rows.Next(); n++ {
+		var row store.Row
+		if row, err = open(store.Under(rows.Key)).Get(t, rows.Key); row.Exists() {
+			c.tx.Write(t.NewChange(row, ""))
+		}
+		rest, size = store.Interval{Start: rows.Key + "\x00", End: keys.End}, size+len(row.JSON)
+	}
+	return rest, errors.Join(err, rows.Close())
+}
