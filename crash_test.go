@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -174,4 +177,54 @@ func TestFailedFsyncStopsWrites(t *testing.T) {
 	s.openOn(disk.CrashClone(vfs.CrashCloneCfg{}))
 	s.checkPairs(acknowledged)
 	s.close()
+}
+
+// Each of the disk's writes gets its turn to fail: in recovery, in a commit, while
+// the log is replaced and in Close.
+func TestAnyWriteToDiskMayFail(t *testing.T) {
+	s, first := declareCards(t), vfs.NewCrashableMem()
+	s.openOn(first)
+	s.write(inserting(s.cards, card{}))
+	s.close()
+	large := inserting(s.cards, card{Text: strings.Repeat("x", 150<<10)}) // two outgrow the first log
+
+	// attempt fails n writes, from the one numbered from on. It reports whether there was one.
+	attempt := func(from, n int64) bool {
+		disk, rows := first.CrashClone(vfs.CrashCloneCfg{}), 1
+		var writes atomic.Int64
+		faulty := errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			switch op.Kind {
+			case errorfs.OpCreate, errorfs.OpReuseForWrite, errorfs.OpFileWrite, errorfs.OpFileSync, errorfs.OpFileSyncData:
+				if since := writes.Add(1) - from; since >= 0 && since < n {
+					return syscall.ENOSPC
+				}
+			}
+			return nil
+		}))
+		db, err := s.app.OpenWith(eddy.Options{InMemory: true, Logger: slog.New(slog.DiscardHandler)}, func(opts *engine.Options) { opts.FS = faulty })
+		if s.db = db; err == nil {
+			for ; rows < 3 && s.try(large) == nil; rows++ {
+				continue
+			}
+			count, readErr := s.tryView(s.cards.All().Count())
+			s.must(readErr)
+			s.expect(count, fmt.Sprint(rows))
+			err = db.Close()
+		}
+		if writes.Load() < from {
+			s.must(err)
+			return false
+		}
+		s.refused(err, "", syscall.ENOSPC.Error())
+
+		s.openOn(disk.CrashClone(vfs.CrashCloneCfg{}))
+		defer s.close()
+		if count := valueOf(s.sandbox, s.cards.All().Count()); count < rows {
+			t.Fatalf("after write %d failed, %d of %d acknowledged rows are left", from, count, rows)
+		}
+		return true
+	}
+	for from := int64(1); attempt(from, 1) && attempt(from, math.MaxInt64); from++ {
+		continue
+	}
 }

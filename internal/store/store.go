@@ -100,7 +100,7 @@ func (s *Store) openPebble(opts Options) (err error) {
 		return fmt.Errorf("cannot lock the data folder %s; is another database using it? %w", opts.Dir, err)
 	}
 	options := &pebble.Options{
-		FS:                 opts.FS,
+		FS:                 &failStop{opts.FS, opts.Dir, logger{opts.Logger, s.fail}},
 		Lock:               s.lock,
 		Logger:             logger{opts.Logger, s.fail},
 		FormatMajorVersion: pebble.FormatValueSeparation,
@@ -249,6 +249,7 @@ func (s *Store) Close(ctx context.Context) error {
 	if busy {
 		select {
 		case <-s.idle:
+		case <-s.failed.Done():
 		case <-ctx.Done():
 			return errors.New("the data folder stays open, since a function that reads it is still running")
 		}
