@@ -358,6 +358,11 @@ func (d dice) spec(paged bool) *query.Spec {
 		}
 	case d.oneIn(8):
 		spec = &query.Spec{Table: table, Index: store.IndexByID, Terms: []query.Term{query.NewTerm(query.OpEq, d.id(table))}, Single: true}
+	case d.oneIn(8):
+		spec.Limit = nil
+		targets := &query.Targets{Junction: *spec, Relation: *d.direct(table, false)}
+		table = targets.Relation.Target
+		spec = &query.Spec{Table: table, Targets: targets, Refinement: d.refinement(table, 1), Single: d.oneIn(5)}
 	default:
 		spec.Single = d.oneIn(5)
 	}
@@ -371,7 +376,7 @@ func (d dice) spec(paged bool) *query.Spec {
 	case kind == 4 && table == "a":
 		t, parts = d.tree()
 	default:
-		t, parts = d.projection(table, false, 2)
+		t, parts = d.projection(table, spec.Targets != nil, 2)
 	}
 	described, err := value.TypeOf(t)
 	if err != nil {

@@ -169,10 +169,16 @@ func (n naive) related(row naiveRow, r *query.Relation) (rows []naiveRow) {
 		slices.SortFunc(rows, naiveOrder(r.Order, r.Desc))
 		return naiveLimit(rows, r.Limit)
 	}
-	links, toTarget := *r.Junction, *r
+	links := *r.Junction
 	links.Desc = links.Desc != r.Desc
+	return n.targets(n.related(row, &links), r)
+}
+
+// targets returns the row that r leads to from each of the links.
+func (n naive) targets(links []naiveRow, r *query.Relation) (rows []naiveRow) {
+	toTarget := *r
 	toTarget.Junction, toTarget.Refinement = nil, query.Refinement{Filter: r.Filter, Limit: new(1)}
-	for _, link := range n.related(row, &links) {
+	for _, link := range links {
 		for _, target := range n.related(link, &toTarget) {
 			target = maps.Clone(target)
 			target[naiveLink], rows = link, append(rows, target)
@@ -188,6 +194,12 @@ func (n naive) related(row naiveRow, r *query.Relation) (rows []naiveRow) {
 
 // view returns the value of a spec that is no page.
 func (n naive) view(spec *query.Spec) any {
+	if spec.Targets != nil {
+		junction, r := spec.Targets.Junction, spec.Targets.Relation
+		junction.Desc, r.Refinement = junction.Desc != spec.Desc, spec.Refinement
+		links, _ := n.inRange(&junction)
+		return n.shaped(n.targets(n.keep(links, &junction), &r), spec.Shape, spec.Single)
+	}
 	rows, _ := n.inRange(spec)
 	return n.shaped(naiveLimit(n.keep(rows, spec), spec.Limit), spec.Shape, spec.Single)
 }
@@ -228,8 +240,13 @@ func naivePart(field reflect.StructField, parts []query.Part) query.Part {
 
 func (n naive) project(v any, t reflect.Type, parts []query.Part) any {
 	row, isObject := v.(naiveRow)
-	if !isObject || t == nil {
+	if !isObject {
 		return v
+	}
+	if t == nil {
+		row = maps.Clone(row)
+		delete(row, naiveLink)
+		return row
 	}
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()

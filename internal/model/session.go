@@ -28,8 +28,8 @@ type session struct {
 	deafUntil time.Time
 }
 
-// AddSession adds an anonymous client that announces those features. It subscribes,
-// stops reading, asks for everything again, and hangs up and resumes.
+// AddSession adds a client that announces those features. It subscribes, changes
+// its identity, stops reading, asks for everything again, and hangs up and resumes.
 func (m *Model) AddSession(features wire.Features, dial client.Dialer) {
 	v, d := m.newViewer(fmt.Sprintf("session with %+v", features))
 	s := &session{witness: newWitness(v), dice: d, features: features}
@@ -112,7 +112,10 @@ func (s *session) act() {
 			_ = s.link.Close()
 			s.link = nil
 		}
-	case kind < 13 && m.opts.Reliable:
+	case kind < 9 && s.features.Patches: // no other client is told whether its token was taken
+		s.send(wire.TypeSetAuth, wire.Auth{Token: new(drawOne(d, "", "ann", "bob", "ann 20ms"))})
+		s.copies.CountRequest()
+	case kind >= 14 && m.opts.Reliable:
 		s.send(wire.TypeMutation, wire.Call{RequestID: "r", Function: mutationName, Args: shownOf(m.drawOrder(d), nil)})
 	}
 }

@@ -160,7 +160,7 @@ var faults = map[string]func(*simulation){
 	},
 	"connections go silent": func(s *simulation) {
 		for _, l := range s.network.some() {
-			l.down.stall(time.Hour)
+			l.down.stall(100 * time.Second) // longer than the Go client waits
 		}
 	},
 	"clients give up connections whose messages come late": func(s *simulation) {
@@ -220,7 +220,9 @@ func (s *simulation) start(files *vfs.MemFS) {
 	engine.Adopt(db, e)
 	s.engine, s.server = e, server.New(db, server.Options{
 		Authenticate: model.Authenticate,
-		Limits:       server.Limits{PendingCalls: pick(d, 0, 0, 3), CallRate: pick(d, 0, 0, 0, 10), BacklogBytes: pick(d, 0, 0, 0, 20_000)},
+		Limits: server.Limits{
+			PendingCalls: pick(d, 0, 0, 3), IdentityPendingCalls: pick(d, 0, 0, 2), CallRate: pick(d, 0, 0, 0, 10), BacklogBytes: pick(d, 0, 0, 0, 20_000),
+		},
 	})
 	s.network.plugIn(s.server)
 }
