@@ -26,6 +26,9 @@ type disk struct {
 	failFsync, full atomic.Bool
 	// failed says that some call has failed.
 	failed atomic.Bool
+	// When fuse has counted down that many writes, blown is set to what a power cut would leave.
+	fuse  atomic.Int64
+	blown atomic.Pointer[vfs.MemFS]
 }
 
 func newDisk(files *vfs.MemFS, d *dice) *disk {
@@ -36,6 +39,9 @@ func newDisk(files *vfs.MemFS, d *dice) *disk {
 func (d *disk) fs() vfs.FS { return errorfs.Wrap(d.files, errorfs.InjectorFunc(d.before)) }
 
 func (d *disk) before(op errorfs.Op) error {
+	if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && d.fuse.Add(-1) == 0 {
+		d.blown.Store(d.remains(pick(d.dice, 0, 50, 100)))
+	}
 	switch op.Kind {
 	case errorfs.OpFileSync, errorfs.OpFileSyncData:
 		// Pebble holds a mutex over other fsyncs, and the fake clock stops for a mutex.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -120,8 +121,7 @@ func (s *simulation) run(t *testing.T) {
 
 	m.Close()
 	s.network.unplug()
-	time.Sleep(2 * s.engine.Limits.RetainTime.Round(time.Second))
-	time.Sleep(time.Second)
+	time.Sleep(time.Second + 2*s.engine.Limits.RetainTime)
 	if held := s.engine.Hub.Holdings(); held != (live.Holdings{}) {
 		t.Errorf("with no clients the hub still holds %+v", held)
 	}
@@ -186,8 +186,15 @@ var faults = map[string]func(*simulation){
 		s.restart(pick(s.dice, 0, 0, 50, 100))
 	},
 	"the power fails": func(s *simulation) { s.restart(pick(s.dice, 0, 50, 100)) },
-	"an fsync fails":  func(s *simulation) { s.disk.failFsync.Store(true) },
-	"the disk fills":  func(s *simulation) { s.disk.full.Store(true) },
+	"the power fails, and again during recovery": func(s *simulation) {
+		files := s.cutPower(pick(s.dice, 0, 50, 100))
+		s.disk = newDisk(files, s.dice)
+		s.disk.fuse.Store(int64(1 + s.dice.intN(30)))
+		s.must(s.open().Close())
+		s.start(cmp.Or(s.disk.blown.Load(), files))
+	},
+	"an fsync fails": func(s *simulation) { s.disk.failFsync.Store(true) },
+	"the disk fills": func(s *simulation) { s.disk.full.Store(true) },
 	"the server is restarted": func(s *simulation) {
 		ctx, cancel := context.WithTimeout(s.t.Context(), time.Second)
 		defer cancel()
@@ -197,17 +204,17 @@ var faults = map[string]func(*simulation){
 	},
 }
 
-// restart cuts the power, keeping that share of the blocks that were not synced.
-func (s *simulation) restart(percent int) {
+func (s *simulation) restart(percent int) { s.start(s.cutPower(percent)) }
+
+// cutPower returns what is left on the disk, with that share of the blocks that were not synced.
+func (s *simulation) cutPower(percent int) *vfs.MemFS {
 	s.network.unplug()
-	files := s.disk.remains(percent)
-	s.stop()
-	s.start(files)
+	defer s.stop()
+	return s.disk.remains(percent)
 }
 
-func (s *simulation) start(files *vfs.MemFS) {
+func (s *simulation) open() *engine.Engine {
 	d := s.dice
-	s.disk = newDisk(files, d)
 	limits, err := engine.Limits{RetainTime: pick(d, 3*time.Millisecond, 2*time.Second, 2*time.Second), RetainBytes: pick(d, 0, 0, 1, 30_000)}.WithDefaults()
 	s.must(err)
 	e, err := engine.Open(engine.Declared(model.Declare(s.seed)), engine.Options{
@@ -216,7 +223,12 @@ func (s *simulation) start(files *vfs.MemFS) {
 	})
 	s.must(err)
 	e.Hub.StepRows, e.Hub.HistoryBytes = pick(d, e.Hub.StepRows, e.Hub.StepRows, 2), pick(d, e.Hub.HistoryBytes, e.Hub.HistoryBytes, 4000)
-	db := new(eddy.DB)
+	return e
+}
+
+func (s *simulation) start(files *vfs.MemFS) {
+	s.disk = newDisk(files, s.dice)
+	d, e, db := s.dice, s.open(), new(eddy.DB)
 	engine.Adopt(db, e)
 	s.engine, s.server = e, server.New(db, server.Options{
 		Authenticate: model.Authenticate,
