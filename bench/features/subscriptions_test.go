@@ -1,0 +1,147 @@
+//go:build unix
+
+package features
+
+import (
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/eddy/eddy"
+)
+
+func heapBytes() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // the second empties the pools
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+// Each subscription is to a list of its own, with one row. Edits are spread over
+// all the rows, and each is timed until its subscriber has the new result.
+func BenchmarkEditAmongSubscriptions(b *testing.B) {
+	sizes(b, "subscriptions", []int{1000, 1_000_000}, func(b *testing.B, n int) {
+		s := open(b, list)
+		ids := s.fill(n, func(i int) item { return item{Group: strconv.Itoa(i)} })
+		subs := make([]*eddy.Subscription[any], n)
+		before := heapBytes()
+		for i := range subs {
+			subs[i] = s.subscribe(strconv.Itoa(i))
+		}
+		each := (heapBytes() - before) / float64(n)
+		s.time(func(i int) {
+			at := i * 7919 % n
+			s.set(ids[at], i)
+			s.next(subs[at])
+		})
+		b.ReportMetric(each, "B/subscription-and-row")
+	})
+}
+
+// Each subscription has arguments of its own and no rows, so all that it takes is overhead.
+func BenchmarkSubscribe(b *testing.B) {
+	for _, kind := range []struct {
+		name  string
+		query body
+	}{
+		{"list", list}, {"window", window}, {"count", count}, {"sum", sum}, {"computed", computed},
+		{"guarded", func(s *site, q *eddy.Reader, group string) (any, error) {
+			_, err := s.byGroup.Eq("members").Collect(q)
+			return s.byGroup.Eq(group).List(), err
+		}},
+		{"range", func(s *site, _ *eddy.Reader, group string) (any, error) { return s.byGroup.Prefix(group).List(), nil }},
+		{"page", page},
+	} {
+		b.Run("kind="+kind.name, func(b *testing.B) {
+			s := open(b, kind.query)
+			var subs []*eddy.Subscription[any]
+			before := heapBytes()
+			s.time(func(i int) { subs = append(subs, s.subscribe(strconv.Itoa(i))) })
+			b.ReportMetric((heapBytes()-before)/float64(len(subs))-8*float64(cap(subs))/float64(len(subs)), "B/subscription")
+		})
+	}
+}
+
+// Range i counts the rows from i to i+n, so all of them hold row n-1, and one row 0.
+func BenchmarkEditAmongOverlappingRanges(b *testing.B) {
+	for _, hit := range []string{"one", "all"} {
+		sizes(b, "hit="+hit+"/ranges", []int{50, 5000}, func(b *testing.B, n int) {
+			var byN eddy.Range[item]
+			s := declare(b, func(_ *site, _ *eddy.Reader, arg string) (any, error) {
+				from, err := strconv.Atoi(arg)
+				return byN.Gte(from).Lt(from + n).List(), err
+			})
+			byN = s.items.Index("by_n", "n")
+			id := s.open().fill(1, func(int) item { return item{N: map[string]int{"one": 0, "all": n - 1}[hit]} })[0]
+			for i := range n {
+				s.subscribe(strconv.Itoa(i))
+			}
+			s.time(func(i int) {
+				s.write(func(tx *eddy.Writer) error {
+					return s.items.Update(tx, id, func(row *item) { row.Text = strconv.Itoa(i) })
+				})
+			})
+		})
+	}
+}
+
+// Every user has a subscription, which a policy that reads a row narrows to one shared view.
+func BenchmarkEditUnderPolicy(b *testing.B) {
+	sizes(b, "users", []int{10, 10_000}, func(b *testing.B, n int) {
+		s := declare(b, list)
+		s.items.ReadPolicy(func(q *eddy.Reader) (eddy.Filter, error) {
+			user, err := s.items.Get(q, eddy.ID[item](q.Identity().Subject))
+			return eddy.Eq("text", user.Text), err
+		})
+		id := s.open().fill(100, numbered)[0]
+		for _, user := range s.fill(n, func(int) item { return item{Group: "users"} }) {
+			s.next(s.query.Subscribe(s.db.As(eddy.Identity{Subject: string(user)}), "0"))
+		}
+		s.time(func(i int) { s.set(id, -i) })
+	})
+}
+
+func BenchmarkBumpSignal(b *testing.B) {
+	sizes(b, "keys", []int{100, 100_000}, func(b *testing.B, n int) {
+		var signal eddy.Signal
+		outside := make([]int, n)
+		s := declare(b, func(_ *site, q *eddy.Reader, key string) (any, error) {
+			signal.Watch(q, key)
+			at, err := strconv.Atoi(key)
+			return outside[at], err
+		})
+		signal = eddy.NewSignal(s.app, "outside")
+		s.open()
+		subs := make([]*eddy.Subscription[any], n)
+		for i := range subs {
+			subs[i] = s.subscribe(strconv.Itoa(i))
+		}
+		s.time(func(i int) {
+			outside[i%n] = i
+			s.write(func(tx *eddy.Writer) error { return signal.Bump(tx, strconv.Itoa(i%n)) })
+			s.next(subs[i%n])
+		})
+	})
+}
+
+// A job is timed from before it is scheduled until it runs, while others wait for tomorrow.
+func BenchmarkRunJob(b *testing.B) {
+	sizes(b, "waiting", []int{100, 100_000}, func(b *testing.B, n int) {
+		s, ran := declare(b, list), make(chan struct{})
+		job := eddy.Action(s.app, "job", func(*eddy.Actor, eddy.None) (eddy.None, error) {
+			ran <- struct{}{}
+			return eddy.None{}, nil
+		})
+		schedule := func(tx *eddy.Writer, after time.Duration) error {
+			_, err := job.Schedule(tx, time.Now().Add(after), eddy.None{})
+			return err
+		}
+		s.open().inBatches(n, func(tx *eddy.Writer, _ int) error { return schedule(tx, 24*time.Hour) })
+		s.time(func(int) {
+			s.write(func(tx *eddy.Writer) error { return schedule(tx, 0) })
+			<-ran
+		})
+	})
+}

@@ -1,0 +1,104 @@
+//go:build unix
+
+package features
+
+import (
+	"testing"
+
+	"github.com/eddy/eddy"
+)
+
+func BenchmarkEditUnderView(b *testing.B) {
+	for _, kind := range []struct {
+		name  string
+		query body
+		most  int
+	}{
+		{"list", list, 50_000},
+		{"page", page, 1_000_000},
+		{"sum", sum, 1_000_000},
+		{"min", view(func(r eddy.Range[item]) eddy.View[*float64] { return r.Min("n") }), 1_000_000},
+	} {
+		sizes(b, "view="+kind.name+"/rows", []int{1000, kind.most}, func(b *testing.B, n int) {
+			s := open(b, kind.query)
+			s.timeEdits(s.fill(n, numbered)[0], falling)
+		})
+	}
+}
+
+func BenchmarkEditUnderGroups(b *testing.B) {
+	sizes(b, "groups", []int{100, 50_000}, func(b *testing.B, n int) {
+		var tallies eddy.Shape[tally, item]
+		s := declare(b, view(func(r eddy.Range[item]) eddy.List[tally] { return tallies.List(r) }))
+		tallies = eddy.NewShape[tally](s.items, eddy.Count("count"))
+		s.timeEdits(s.open().fill(n, numbered)[0], falling)
+	})
+}
+
+// The row enters and leaves a top 20 that no index gives.
+func BenchmarkEditSortedTop(b *testing.B) {
+	sizes(b, "rows", []int{1000, 50_000}, func(b *testing.B, n int) {
+		s := open(b, view(func(r eddy.Range[item]) eddy.List[item] { return r.OrderBy("-n").Limit(20).List() }))
+		s.timeEdits(s.fill(n, numbered)[0], func(i int) int { return i % 2 * n })
+	})
+}
+
+// The first row enters and leaves a limit of one, and the only other row that
+// passes the filter comes last.
+func BenchmarkEditUnderRareFilter(b *testing.B) {
+	sizes(b, "rows", []int{1000, 50_000}, func(b *testing.B, n int) {
+		s := open(b, view(func(r eddy.Range[item]) eddy.List[item] { return r.Where(eddy.Gte("n", n-1)).Limit(1).List() }))
+		id := s.fill(n, numbered)[0]
+		sub := s.subscribe("0")
+		s.time(func(i int) {
+			s.set(id, i%2*n)
+			s.next(sub)
+		})
+	})
+}
+
+func BenchmarkEditSharedTarget(b *testing.B) {
+	sizes(b, "parents", []int{100, 10_000}, func(b *testing.B, n int) {
+		var children eddy.Shape[child, item]
+		s := declare(b, view(func(r eddy.Range[item]) eddy.List[child] { return children.List(r) }))
+		children = eddy.NewShape[child](s.items, eddy.With("parent", eddy.ToOne(s.items, s.items, eddy.Join{From: "parent"})))
+		target := s.open().fill(1, func(int) item { return item{} })[0]
+		s.fill(n, func(int) item { return item{Group: "0", Parent: target} })
+		s.timeEdits(target, falling)
+	})
+}
+
+// A hundred parents share the children.
+func BenchmarkEditRelatedRow(b *testing.B) {
+	sizes(b, "children", []int{500, 50_000}, func(b *testing.B, n int) {
+		var parents eddy.Shape[parent, item]
+		s := declare(b, view(func(r eddy.Range[item]) eddy.List[parent] { return parents.List(r) }))
+		s.items.Index("by_parent", "parent")
+		parents = eddy.NewShape[parent](s.items, eddy.With("children", eddy.ToMany(s.items, s.items, eddy.Join{To: "parent"})))
+		ids := s.open().fill(100, numbered)
+		s.timeEdits(s.fill(n, func(i int) item { return item{Parent: ids[i%len(ids)]} })[0], falling)
+	})
+}
+
+// A live query runs again, so it costs what it reads.
+func BenchmarkEditUnderLiveQuery(b *testing.B) {
+	sizes(b, "rows", []int{100, 10_000}, func(b *testing.B, n int) {
+		s := open(b, computed)
+		id := s.fill(n, numbered)[0]
+		sub := s.subscribe("0")
+		s.time(func(i int) {
+			s.set(id, -i)
+			s.next(sub)
+		})
+	})
+}
+
+func BenchmarkFirstResult(b *testing.B) {
+	for name, query := range map[string]body{"page": page, "count": count, "sum": sum} {
+		sizes(b, "view="+name+"/rows", []int{1000, 1_000_000}, func(b *testing.B, n int) {
+			s := open(b, query)
+			s.fill(n, numbered)
+			s.time(func(int) { s.read("0") })
+		})
+	}
+}
