@@ -5,7 +5,9 @@
 package ordered
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 	"sync/atomic"
 )
 
@@ -35,9 +37,6 @@ func (n *node[V]) len() int {
 	}
 	return n.size
 }
-
-// FromSorted builds a tree in O(n) from entries with strictly rising keys.
-func FromSorted[V any](entries []Entry[V]) Tree[V] { return Tree[V]{build(entries)} }
 
 func build[V any](entries []Entry[V]) *node[V] {
 	if len(entries) == 0 {
@@ -97,6 +96,40 @@ func (n *node[V]) set(e Entry[V]) *node[V] {
 	return balance(n.left, n.Entry, n.right.set(e))
 }
 
+// SetAll is Set for entries with strictly rising keys. It copies each path once, and
+// builds a tree from nothing in O(n).
+func (t Tree[V]) SetAll(entries []Entry[V]) Tree[V] { return Tree[V]{t.root.setAll(entries)} }
+
+func (n *node[V]) setAll(entries []Entry[V]) *node[V] {
+	switch {
+	case len(entries) == 0:
+		return n
+	case len(entries) == 1:
+		return n.set(entries[0])
+	case n == nil:
+		return build(entries)
+	}
+	i, found := slices.BinarySearchFunc(entries, n.Key, func(e Entry[V], key string) int { return cmp.Compare(e.Key, key) })
+	e, above := n.Entry, entries[i:]
+	if found {
+		e, above = above[0], above[1:]
+	}
+	return link(n.left.setAll(entries[:i]), e, n.right.setAll(above))
+}
+
+// link joins two subtrees of any sizes.
+func link[V any](left *node[V], e Entry[V], right *node[V]) *node[V] {
+	switch {
+	case right.weight() > 3*left.weight():
+		return balance(link(left, e, right.left), right.Entry, right.right)
+	case left.weight() > 3*right.weight():
+		return balance(left.left, left.Entry, link(left.right, e, right))
+	}
+	return join(left, e, right)
+}
+
+func (n *node[V]) weight() int { return n.len() + 1 }
+
 // Delete returns the tree without key: the same tree, if key is not in it.
 func (t Tree[V]) Delete(key string) Tree[V] {
 	if _, ok := t.Get(key); !ok {
@@ -121,17 +154,16 @@ func (n *node[V]) delete(key string) *node[V] {
 // balance joins two subtrees that are at most one entry out of balance, with
 // Hirai and Yamamoto's parameters (3, 2).
 func balance[V any](left *node[V], e Entry[V], right *node[V]) *node[V] {
-	weight := func(n *node[V]) int { return n.len() + 1 }
 	switch {
-	case weight(right) > 3*weight(left):
+	case right.weight() > 3*left.weight():
 		inner := right.left
-		if weight(inner) < 2*weight(right.right) {
+		if inner.weight() < 2*right.right.weight() {
 			return join(join(left, e, inner), right.Entry, right.right)
 		}
 		return join(join(left, e, inner.left), inner.Entry, join(inner.right, right.Entry, right.right))
-	case weight(left) > 3*weight(right):
+	case left.weight() > 3*right.weight():
 		inner := left.right
-		if weight(inner) < 2*weight(left.left) {
+		if inner.weight() < 2*left.left.weight() {
 			return join(left.left, left.Entry, join(inner, e, right))
 		}
 		return join(join(left.left, left.Entry, inner.left), inner.Entry, join(inner.right, e, right))

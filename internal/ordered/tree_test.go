@@ -76,8 +76,26 @@ func TestTreeAgainstSortedSlice(t *testing.T) {
 		}
 		checkDiff(t, history[len(history)-1], tree)
 		checkDiff(t, history[r.IntN(len(history))].Take(r.IntN(120)), tree.Take(n))
-		checkDiff(t, FromSorted(want), tree)
+		checkDiff(t, Tree[int]{}.SetAll(want), tree)
 		history = append(history, tree)
+	}
+}
+
+func TestSetAllEqualsSetsAndStaysBalanced(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	for round := range 300 {
+		var tree Tree[int]
+		model := map[string]int{}
+		for range 6 {
+			added, from, width := map[string]int{}, r.IntN(1000), 1+r.IntN(1<<r.IntN(10))
+			for range r.IntN(1 << r.IntN(9)) {
+				added[fmt.Sprintf("%04d", from+r.IntN(width))] = 1 + r.IntN(1000)
+			}
+			maps.Copy(model, added)
+			if tree = tree.SetAll(sortedEntries(added)); !slices.Equal(entriesOf(tree), sortedEntries(model)) || !balanced(tree.root) {
+				t.Fatalf("round %d: got %v, want %v, balanced", round, entriesOf(tree), model)
+			}
+		}
 	}
 }
 
@@ -111,7 +129,7 @@ func TestFoldVisitsOnlyNewNodes(t *testing.T) {
 		Leaf:   func(string, int) uint64 { visits++; return 1 },
 		Concat: func(first uint64, _ int, second uint64) uint64 { return first + second },
 	}
-	tree := FromSorted(entries)
+	tree := Tree[int]{}.SetAll(entries)
 	count.Of(tree)
 	visits = 0
 	if got := count.Of(tree.Delete("05000")); got != 1<<14-1 || visits > 40 {

@@ -14,7 +14,9 @@ import (
 type Projection struct {
 	Type    *value.Type
 	Members []Member
-	Joins   []*Join
+	// Names are those of the fields, for all rows to share.
+	Names []string
+	Joins []*Join
 }
 
 // Member says where one field of a Projection comes from.
@@ -123,6 +125,7 @@ func (c compiler) project(d *draft, shape *Shape, table *store.Table) error {
 			return fmt.Errorf("field %q of %v: %w", field.Name, shape.Type.Go, err)
 		}
 		projection.Members, shown = append(projection.Members, member), append(shown, columns...)
+		projection.Names = append(projection.Names, field.Name)
 	}
 	d.show(shown...)
 	d.Projection, d.Keyed = projection, true

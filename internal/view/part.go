@@ -24,9 +24,10 @@ type Part struct {
 	// selected holds, by order key, the whole rows that pass the filter. Their
 	// irrelevant columns may be out of date.
 	selected result.Rows
-	// edge is the last selected key while an index limit is full. The part
-	// knows all rows up to it, and watches no others.
-	edge string
+	// edge is set once an index limit is full. The part knows all rows up to that
+	// key, and watches no others.
+	edge   string
+	sparse bool
 	// candidates holds, by scan key, the rows whose selection turns on other rows.
 	candidates ordered.Tree[*link]
 
@@ -65,6 +66,8 @@ type link struct {
 	// orderKey is where a candidate stands in the selection, if chosen.
 	orderKey string
 	chosen   bool
+	// shown is an item's node.
+	shown result.Node
 }
 
 // child is a part, with the position of one link among its parents.
@@ -86,20 +89,9 @@ func (p *Part) load(r *query.Reader) error {
 }
 
 func (p *Part) settle(r *query.Reader) error {
-	work := p.pending
+	work, edge, before := p.pending, p.edge, p.node
 	p.pending = nil
-	for _, c := range work.changes {
-		if err := p.apply(r, c); err != nil {
-			return err
-		}
-	}
-	for _, l := range work.stale {
-		if l.candidate && !l.released {
-			p.judge(l, p.choose)
-		}
-	}
-	edge, before := p.edge, p.node
-	if err := p.fitLimit(r); err != nil {
+	if err := p.reselect(r, work); err != nil {
 		return err
 	}
 	if p.edge != edge {

@@ -62,7 +62,7 @@ func differ(a, b result.Rows) bool {
 }
 
 func (p *Part) project(r *query.Reader, selection result.Rows, stale []*link) error {
-	var added []entry
+	changed := make([]entry, 0, len(stale))
 	for c := range ordered.Diff(p.rendered, selection) {
 		if old := p.items[c.Key]; old != nil {
 			old.release()
@@ -82,60 +82,73 @@ func (p *Part) project(r *query.Reader, selection result.Rows, stale []*link) er
 			}
 			p.items[c.Key] = item
 		}
-		if c.Before == nil {
-			added = append(added, entry{Key: c.Key, Value: p.compose(item, nil)})
-		} else {
-			p.recompose(item)
+		if c.Before != nil {
+			item.shown, _ = p.rows.Get(c.Key)
+		}
+		changed = item.show(p.compose(item, false), changed)
+	}
+	for _, item := range stale {
+		if !item.candidate && !item.released {
+			changed = item.show(p.compose(item, true), changed)
 		}
 	}
-	p.rows = withAll(p.rows, added)
-	for _, l := range stale {
-		if !l.candidate && !l.released {
-			p.recompose(l)
-		}
+	if len(stale) > 0 {
+		sortEntries(changed)
 	}
+	p.rows = p.rows.SetAll(changed)
 	return nil
 }
 
-func (p *Part) recompose(item *link) {
-	old, _ := p.rows.Get(item.key)
-	if node := p.compose(item, old); node != old {
-		p.rows = p.rows.Set(item.key, node)
+// show makes node the item's, and adds it to changed if it is new.
+func (item *link) show(node result.Node, changed []entry) []entry {
+	if node == item.shown {
+		return changed
 	}
+	item.shown = node
+	return append(changed, entry{Key: item.key, Value: node})
 }
 
-// compose returns the item's struct, reusing what is unchanged in old.
-func (p *Part) compose(item *link, old result.Node) result.Node {
+// compose returns the item's struct, reusing what is unchanged in the one shown.
+// With sameRow, only its children can have changed.
+func (p *Part) compose(item *link, sameRow bool) result.Node {
 	projection := p.plan.Projection
 	fields := projection.Type.Fields
-	buf := make([]byte, 0, 256)
+	var buf []byte
+	if !sameRow {
+		buf = make([]byte, 0, 256)
+	}
 	if len(item.children) == 0 {
 		buf = append(buf, '{')
 		for i, member := range projection.Members {
 			buf = fields[i].AppendMember(buf, item.row.Member(member.Source))
 		}
-		return reuse(old, append(buf, '}'))
+		return reuse(item.shown, append(buf, '}'))
 	}
-	before, _ := old.(*result.Object)
-	o := &result.Object{Names: make([]string, 0, len(fields)), Values: make([]result.Node, 0, len(fields))}
+	before, _ := item.shown.(*result.Object)
+	sameRow = sameRow && len(before.Values) == len(fields) // so that they line up
+	names, values := projection.Names, make([]result.Node, 0, len(fields))
 	for i, member := range projection.Members {
 		var node result.Node
+		if before != nil && len(values) < len(before.Values) {
+			node = before.Values[len(values)]
+		}
 		if member.Join != query.NoJoin {
 			node = item.children[member.Join].node
-		} else if before != nil && len(o.Values) < len(before.Values) {
-			node = before.Values[len(o.Values)]
-		}
-		if member.Join == query.NoJoin {
+		} else if sameRow {
+			node = before.Values[i]
+		} else {
 			node = reuse(node, fields[i].Type.AppendProjection(buf[:0], item.row.Member(member.Source)))
 		}
-		if !fields[i].OmitNil || !result.Same(node, result.Null) {
-			o.Names, o.Values = append(o.Names, fields[i].Name), append(o.Values, node)
+		if at := len(values); fields[i].OmitNil && result.Same(node, result.Null) {
+			names = slices.Concat(names[:at], names[at+1:])
+		} else {
+			values = append(values, node)
 		}
 	}
-	if before != nil && slices.Equal(before.Names, o.Names) && slices.Equal(before.Values, o.Values) {
+	if before != nil && slices.Equal(before.Values, values) && slices.Equal(before.Names, names) {
 		return before
 	}
-	return o
+	return &result.Object{Names: names, Values: values}
 }
 
 // reuse returns the node of text, which is old if that holds it already.

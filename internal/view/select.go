@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/eddy/eddy/internal/ordered"
@@ -17,6 +18,19 @@ type entry = ordered.Entry[result.Node]
 // windowed reports whether the part reads only as far as its limit needs.
 func (p *Part) windowed() bool { return p.plan.Limit > 0 && p.plan.Sort == nil }
 
+// A part is sparse once a scan has passed over sparseRows rows to fill its limit.
+// It then keeps rows that slide out, up to spareRows more than twice the limit,
+// since they would cost as much to find again.
+const sparseRows, spareRows = 64, 16
+
+// capacity is the most rows that a windowed part keeps.
+func (p *Part) capacity() int {
+	if p.sparse {
+		return 2*min(p.plan.Limit, math.MaxInt/4) + spareRows
+	}
+	return p.plan.Limit
+}
+
 // fill scans on from the edge until the limit is full or the rows end. It stops
 // after maxScan rows, if that is above 0, and then returns the last scan key.
 func (p *Part) fill(r *query.Reader, maxScan int) (cappedAt string, err error) {
@@ -26,34 +40,28 @@ func (p *Part) fill(r *query.Reader, maxScan int) (cappedAt string, err error) {
 	window := p.plan.ScanWindow()
 	window.After = cmp.Or(p.edge, window.After)
 	var found []entry
+	scanned := 0
 	collect := func(key string, row value.JSON) { found = append(found, entry{Key: key, Value: result.NewText(row)}) }
 	full := func() bool { return p.windowed() && p.selected.Len()+len(found) == p.plan.Limit }
 	scanErr := r.Scan(p.plan, p.prefixes, window, func(key string, row store.Row) bool {
 		err = p.admit(r, key, row.JSON, collect)
-		if maxScan--; maxScan == 0 {
+		if scanned++; scanned == maxScan {
 			cappedAt = key
 		}
-		return err == nil && !full() && maxScan != 0
+		return err == nil && !full() && scanned != maxScan
 	})
-	if p.plan.Sort != nil {
-		slices.SortFunc(found, func(a, b entry) int { return cmp.Compare(a.Key, b.Key) })
-	}
 	if p.edge = ""; full() {
 		p.edge = found[len(found)-1].Key
 	}
-	p.selected = withAll(p.selected, found)
+	if p.plan.Sort != nil {
+		sortEntries(found)
+	}
+	p.selected, p.sparse = p.selected.SetAll(found), p.sparse || scanned > len(found)+sparseRows
 	return cappedAt, errors.Join(err, scanErr)
 }
 
-// withAll adds entries that are in order.
-func withAll(rows result.Rows, entries []entry) result.Rows {
-	if rows.Len() == 0 {
-		return ordered.FromSorted(entries)
-	}
-	for _, e := range entries {
-		rows = rows.Set(e.Key, e.Value)
-	}
-	return rows
+func sortEntries(entries []entry) {
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.Key, b.Key) })
 }
 
 // admit takes in a row that lies in the part's intervals, and calls choose if
@@ -96,10 +104,6 @@ func (p *Part) evict(scanKey string, row value.JSON) {
 	}
 }
 
-func (p *Part) choose(orderKey string, row value.JSON) {
-	p.selected = p.selected.Set(orderKey, result.NewText(row))
-}
-
 func (p *Part) unchoose(l *link) {
 	if l.chosen {
 		p.selected, l.chosen = p.selected.Delete(l.orderKey), false
@@ -126,12 +130,37 @@ func (p *Part) judge(l *link, choose func(string, value.JSON)) {
 	}
 }
 
-func (p *Part) apply(r *query.Reader, c *store.Change) error {
+// reselect applies a step's work to the selection.
+func (p *Part) reselect(r *query.Reader, work *pending) error {
+	var space [1]entry
+	chosen := space[:0]
+	choose := func(key string, row value.JSON) { chosen = append(chosen, entry{Key: key, Value: result.NewText(row)}) }
+	for _, c := range work.changes {
+		if err := p.apply(r, c, choose); err != nil {
+			return err
+		}
+	}
+	for _, l := range work.stale {
+		if l.candidate && !l.released {
+			p.judge(l, choose)
+		}
+	}
+	// A link is judged once for each child that changed, and the same each time.
+	sortEntries(chosen)
+	chosen = slices.CompactFunc(chosen, func(a, b entry) bool { return a.Key == b.Key })
+	if p.windowed() {
+		chosen = chosen[:min(len(chosen), p.capacity())] // the others would slide out at once
+	}
+	p.selected = p.selected.SetAll(chosen)
+	return p.fitLimit(r)
+}
+
+func (p *Part) apply(r *query.Reader, c *store.Change, choose func(string, value.JSON)) error {
 	if key, ok := p.locate(c.OldKeys); ok {
 		p.evict(key, c.Before.JSON)
 	}
 	if key, ok := p.locate(c.NewKeys); ok {
-		return p.admit(r, key, c.After.JSON, p.choose)
+		return p.admit(r, key, c.After.JSON, choose)
 	}
 	return nil
 }
@@ -157,17 +186,17 @@ func (p *Part) fitLimit(r *query.Reader) error {
 	switch {
 	case !p.windowed():
 		return nil
-	case p.selected.Len() < p.plan.Limit && p.edge == "":
-		return nil
-	case p.selected.Len() < p.plan.Limit:
+	case p.selected.Len() < p.plan.Limit && p.edge != "":
 		_, err := p.fill(r, 0)
 		return err
+	case p.selected.Len() < p.capacity():
+		return nil
 	}
-	p.edge = p.selected.At(p.plan.Limit - 1).Key
+	p.edge = p.selected.At(p.capacity() - 1).Key
 	for p.candidates.Len() > 0 && p.candidates.Last().Key > p.edge {
 		p.evict(p.candidates.Last().Key, "")
 	}
-	for p.selected.Len() > p.plan.Limit {
+	for p.selected.Len() > p.capacity() {
 		p.selected = p.selected.Delete(p.selected.Last().Key)
 	}
 	return nil

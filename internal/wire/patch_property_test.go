@@ -145,7 +145,7 @@ func TestMovedItemCostsAboutOneItem(t *testing.T) {
 	for i := range entries {
 		entries[i] = ordered.Entry[result.Node]{Key: fmt.Sprintf("%04d", i), Value: cardNode(i, i)}
 	}
-	before := &result.List{Rows: ordered.FromSorted(entries)}
+	before := &result.List{Rows: result.Rows{}.SetAll(entries)}
 	for _, c := range []struct{ from, to, most int }{{0, n - 1, 300}, {n - 1, 0, 300}, {100, 400, 300}, {7, 8, 300}, {7, 7, 30}} {
 		after := &result.List{Rows: before.Rows.Delete(entries[c.from].Key).Set(entries[c.to].Key+"+", cardNode(c.from, -1))}
 		asText := checkedPatch(t, result.NewText(result.JSON(before)), result.NewText(result.JSON(after)))
