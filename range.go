@@ -104,8 +104,7 @@ func (r Range[T]) Collect(src Source) (rows []T, err error) {
 	return rows, nil
 }
 
-// First reads the first row, or returns [ErrNotFound]. To drain a range in one
-// mutation, use Rows: each First would step over all that was deleted before it.
+// First reads the first row, or returns [ErrNotFound].
 func (r Range[T]) First(src Source) (row T, err error) {
 	if r.spec.Targets != nil { // which Rows reads all at once
 		r = r.Limit(1)

@@ -25,6 +25,7 @@ type Tx struct {
 	state     store.State
 	overlaid  int
 	snapshots []*store.Snapshot
+	stopped   map[string]*query.Read
 	// ticket is above 0 if the run reserves what it reads. Lower is older.
 	ticket uint64
 	// foreign says that this is no run, but stands for one on another node.
@@ -48,10 +49,40 @@ func (tx *Tx) Open(read *query.Read) store.State {
 		tx.catchUp()
 		tx.c.mu.Unlock()
 	}
-	for ; tx.overlaid < len(tx.writes); tx.overlaid++ {
-		tx.state.Overlays[0] = tx.state.Overlays[0].With(tx.writes[tx.overlaid])
+	if tx.overlaid < len(tx.writes) {
+		tx.state.Overlays[0], tx.overlaid = tx.state.Overlays[0].With(tx.writes[tx.overlaid:]...), len(tx.writes)
+	}
+	if len(tx.stopped) > 0 {
+		tx.skipDrained(read.Start)
+		tx.skipDrained(read.End)
 	}
 	return tx.state
+}
+
+// skipDrained looks for what the run has taken out of an earlier scan from bound.
+// A loop that takes out a range's first row would otherwise step over all that it
+// took before. That scan is on record, so no other commit can fill its gaps in a
+// state that this run will see.
+func (tx *Tx) skipDrained(bound string) {
+	if earlier := tx.stopped[bound]; earlier != nil {
+		delete(tx.stopped, bound)
+		tx.state = tx.state.NoteGaps(earlier.Index, earlier.Interval)
+	}
+}
+
+// manyHidden is when it begins to pay to look for gaps.
+const manyHidden = 12
+
+// noteStop files a scan that stopped early under the bound that it began at.
+func (tx *Tx) noteStop(read *query.Read, to store.Interval) {
+	if tx.stopped == nil {
+		tx.stopped = map[string]*query.Read{}
+	}
+	if to.Start == read.Start {
+		tx.stopped[to.Start] = read
+	} else {
+		tx.stopped[to.End] = read
+	}
 }
 
 // catchUp moves to the newest state. That is sound for a later read only while
@@ -79,6 +110,9 @@ func (tx *Tx) catchUp() {
 
 // Narrow implements query.Source.
 func (tx *Tx) Narrow(read *query.Read, to store.Interval) {
+	if tx.state.Overlays[0].Hidden() >= manyHidden {
+		tx.noteStop(read, to)
+	}
 	read.Interval = to
 	if tx.ticket > 0 {
 		tx.c.mu.Lock()

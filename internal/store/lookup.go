@@ -62,10 +62,8 @@ func (l *Lookup) Scan(s State, index *Index, iv Interval, desc bool) *Iterator {
 	}
 	l.spare, l.key = nil, append(append(l.key[:0], iv.Start...), iv.End...)
 	it.stored.SetBounds(l.key[:len(iv.Start)], l.key[len(iv.Start):]) // which copies them
-	*it = Iterator{state: s, table: index.Table, desc: desc, stored: it.stored}
-	for i, overlay := range s.Overlays {
-		it.laid[i] = overlaySpan{overlay.rows, overlay.rows.Rank(iv.Start), overlay.rows.Rank(iv.End)}
-	}
+	*it = Iterator{state: s, table: index.Table, interval: iv, desc: desc, stored: it.stored}
+	it.lay(iv)
 	return it
 }
 
@@ -96,6 +94,8 @@ func (l *Lookup) Release(it *Iterator) error {
 	if l.spare != nil || it.state.Snapshot != l.snapshot || it.stored == nil || it.err != nil || it.stored.Error() != nil {
 		return it.Close()
 	}
+	it.reportDead()
+	it.stored.ResetStats()
 	l.spare = it
 	return nil
 }

@@ -18,24 +18,6 @@ type State struct {
 	Overlays [2]Overlay
 }
 
-// Overlay is an immutable set of changes, by index key. Its zero value is empty.
-type Overlay struct {
-	rows ordered.Tree[Row] // the zero Row hides what lies below
-}
-
-// With returns the overlay after c.
-func (o Overlay) With(c *Change) Overlay {
-	for slot := range c.Table.Indexes {
-		if c.leaves(slot) {
-			o.rows = o.rows.Set(c.OldKeys[slot], Row{})
-		}
-		if c.NewKeys != nil {
-			o.rows = o.rows.Set(c.NewKeys[slot], c.After)
-		}
-	}
-	return o
-}
-
 // Get returns the row under a key of the table's index by id.
 func (s State) Get(t *Table, rowKey string) (Row, error) {
 	for _, overlay := range s.Overlays {
@@ -56,14 +38,16 @@ type Iterator struct {
 	Key string
 	Row Row
 
-	state  State
-	table  *Table
-	desc   bool
-	stored *pebble.Iterator
+	state    State
+	table    *Table
+	interval Interval
+	desc     bool
+	stored   *pebble.Iterator
 	// onStored says that stored is on an entry that is yet to be returned. Else
 	// it moves first, which spares a scan that stops early one step.
 	started, onStored, storedDone bool
 	laid                          [2]overlaySpan
+	passedHidden                  bool
 	err                           error
 }
 
@@ -82,14 +66,22 @@ func (s State) Scan(index *Index, iv Interval, desc bool) *Iterator {
 }
 
 func (s State) scan(index *Index, iv Interval, desc bool) *Iterator {
-	it := &Iterator{state: s, table: index.Table, desc: desc, storedDone: iv.Empty()}
-	if !iv.Empty() {
-		for i, overlay := range s.Overlays {
-			it.laid[i] = overlaySpan{overlay.rows, overlay.rows.Rank(iv.Start), overlay.rows.Rank(iv.End)}
-		}
+	it := &Iterator{state: s, table: index.Table, interval: iv, desc: desc, storedDone: iv.Empty()}
+	if it.lay(iv); !iv.Empty() {
 		it.stored, it.err = s.Snapshot.pebble.NewIter(&pebble.IterOptions{LowerBound: []byte(iv.Start), UpperBound: []byte(iv.End)})
 	}
+	if gap, ok := s.Overlays[0].gapAtEdge(iv, desc); ok && it.stored != nil {
+		it.leap(gap)
+	}
 	return it
+}
+
+// lay makes the overlays' entries in iv those that are yet to be returned.
+func (it *Iterator) lay(iv Interval) {
+	for i, overlay := range it.state.Overlays {
+		first := overlay.rows.Rank(iv.Start)
+		it.laid[i] = overlaySpan{overlay.rows, first, max(first, overlay.rows.Rank(iv.End))}
+	}
 }
 
 // Next moves to the next entry. It returns false at the end, or on an error.
@@ -114,8 +106,24 @@ func (it *Iterator) Next() bool {
 		if it.Key, it.Row = next.Key, next.Value; it.Row.Exists() {
 			return true
 		}
+		it.passedHidden = true
+		if gap, ok := it.state.Overlays[0].gapAt(next.Key); ok {
+			it.leap(gap)
+		}
 	}
 	return false
+}
+
+// leap moves past the gap that the iterator is in.
+func (it *Iterator) leap(gap Interval) {
+	if it.desc {
+		it.lay(Interval{it.interval.Start, gap.Start})
+		it.onStored = it.stored.SeekLT([]byte(gap.Start))
+	} else {
+		it.lay(Interval{gap.End, it.interval.End})
+		it.onStored = it.stored.SeekGE([]byte(gap.End))
+	}
+	it.started, it.storedDone, it.err = true, !it.onStored, it.stored.Error()
 }
 
 func (it *Iterator) before(a, b string) bool { return a != b && a > b == it.desc }
@@ -180,5 +188,6 @@ func (it *Iterator) Close() error {
 	if it.stored == nil {
 		return it.err
 	}
+	it.reportDead()
 	return errors.Join(it.err, it.stored.Close())
 }

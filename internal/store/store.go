@@ -55,6 +55,7 @@ type Store struct {
 	failed  context.Context
 	fail    context.CancelCauseFunc
 	rowText []byte
+	sweeper sweeper
 
 	mu        sync.Mutex
 	snapshots int                // not yet released
@@ -226,14 +227,16 @@ func (s *Store) run(job func() error) error {
 }
 
 func (s *Store) writer() {
-	defer func() {
-		// Pebble panics when it cannot close or replace its log.
-		if problem := recover(); problem != nil {
-			s.fail(fmt.Errorf("storage failed: %v", problem))
-		}
-	}()
+	defer s.failOnPanic()
 	for job := range s.jobs {
 		s.results <- job()
+	}
+}
+
+// failOnPanic is for deferring. Pebble panics when it cannot close or replace its log.
+func (s *Store) failOnPanic() {
+	if problem := recover(); problem != nil {
+		s.fail(fmt.Errorf("storage failed: %v", problem))
 	}
 }
 
@@ -254,6 +257,7 @@ func (s *Store) Close(ctx context.Context) error {
 			return errors.New("the data folder stays open, since a function that reads it is still running")
 		}
 	}
+	s.stopSweep()
 	return s.run(s.closePebble)
 }
 
