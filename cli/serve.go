@@ -99,7 +99,7 @@ func serve(ctx context.Context, out io.Writer, app *eddy.App, config Config, slo
 	}
 	listener, err := net.Listen("tcp", web.Addr)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; stop what has that address, or pass another with --addr", err)
 	}
 	defer listener.Close()
 	api := server.New(db, config.Server)

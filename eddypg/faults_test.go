@@ -115,6 +115,39 @@ func TestCommitsAreDurableEvenWherePostgresIsSetNotToWait(t *testing.T) {
 	s.wantNames(t, open(t, s.App, url), "kept")
 }
 
+func TestCommitIsNotToldBeforeASynchronousStandbyHasIt(t *testing.T) {
+	t.Parallel()
+	url, s := pgtest.New(t).Database(t), newShop()
+	a := open(t, s.App, url)
+	standby := func(name string) {
+		execSQL(t, url, "ALTER SYSTEM SET synchronous_standby_names = '"+name+"'")
+		execSQL(t, url, "SELECT pg_reload_conf()")
+	}
+	standby("absent")
+	// The setting takes a moment to apply. After that, a node gives up on its call, and then waits for its own lock.
+	told := make(chan error)
+	for conn, held := connect(t, url), false; !held; {
+		go func() {
+			_, err := s.put.Call(patient(t), a, "")
+			told <- err
+		}()
+		for answered := false; !answered && !held; {
+			select {
+			case err := <-told:
+				must(t, err)
+				if answered = true; countSQL(t, url, "eddy.log WHERE made < now() - interval '5s' AND ts = (SELECT max(ts) FROM eddy.log)") > 0 {
+					t.Fatal("a commit that had waited for the standby was told without it")
+				}
+			default:
+				must(t, conn.QueryRow(patient(t), `SELECT count(DISTINCT wait_event) = 2 FROM pg_stat_activity, pg_sleep(0.05)
+					WHERE wait_event IN ('SyncRep', 'advisory')`).Scan(&held))
+			}
+		}
+	}
+	standby("")
+	must(t, <-told)
+}
+
 func TestClosingDuringAnOutageAnswersWhatWaits(t *testing.T) {
 	t.Parallel()
 	url, s := pgtest.Database(t), newShop()

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,7 +28,7 @@ type link struct {
 // connection, so none is ever in an unknown state.
 func (l *link) use(ctx context.Context, limit time.Duration, fn func(context.Context, *pgx.Conn) error) (err error) {
 	if l.conn == nil {
-		if l.conn, err = pgx.ConnectConfig(ctx, l.config); err != nil {
+		if l.conn, err = connect(ctx, l.config); err != nil {
 			return classify(err)
 		}
 	}
@@ -40,6 +42,21 @@ func (l *link) use(ctx context.Context, limit time.Duration, fn func(context.Con
 		return classify(err)
 	}
 	return nil
+}
+
+// connect keeps pgx from sending a cancel request when it gives up on a call. That
+// would end a commit's wait for its synchronous standby, and let it count without one.
+func connect(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, error) {
+	var connected atomic.Bool
+	defer connected.Store(true)
+	own := config.Copy()
+	own.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		if connected.Load() {
+			return nil, errors.ErrUnsupported
+		}
+		return config.DialFunc(ctx, network, address)
+	}
+	return pgx.ConnectConfig(ctx, own)
 }
 
 func (l *link) exec(ctx context.Context, limit time.Duration, sql string, args ...any) error {

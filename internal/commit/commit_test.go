@@ -37,12 +37,22 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, adjust func(*Config)) *fixture {
+	return openFixture(t, nil, func(c *Config, first *store.Snapshot) *store.Snapshot {
+		if adjust != nil {
+			adjust(c)
+		}
+		return first
+	})
+}
+
+// openFixture lets prepare change the config, and say which state to start from.
+func openFixture(t *testing.T, secret []byte, prepare func(*Config, *store.Snapshot) *store.Snapshot) *fixture {
 	rowType, err := value.TypeOf(reflect.TypeFor[cell]())
 	if err != nil {
 		t.Fatal(err)
 	}
 	data, first, err := store.Open(store.Options{
-		Dir: "data", FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler),
+		Dir: "data", Secret: secret, FS: vfs.NewMem(), Logger: slog.New(slog.DiscardHandler),
 		Tables: []store.TableDef{{Name: "cells", Type: rowType}},
 	})
 	if err != nil {
@@ -57,10 +67,8 @@ func newFixture(t *testing.T, adjust func(*Config)) *fixture {
 			deliver()
 		},
 	}
-	if adjust != nil {
-		adjust(&config)
-	}
-	f.Committer = New(config, first)
+	start := prepare(&config, first)
+	f.Committer = New(config, start)
 	t.Cleanup(func() {
 		f.Close()
 		config.Pool.Close()

@@ -1,0 +1,131 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/eddy/eddy/internal/replica"
+	"github.com/eddy/eddy/internal/store"
+)
+
+// memoryLog is a log for nodes in one synctest bubble.
+type memoryLog struct {
+	// lock holds a value while a node has the turn or appends. Waiters get it in order.
+	lock chan struct{}
+	// faults is the share of calls that fail, some of them after or before they take effect.
+	faults float64
+
+	mu      sync.Mutex
+	dice    *rand.Rand
+	entries []replica.Entry
+	nodes   []*Node
+	late    sync.WaitGroup
+}
+
+func newMemoryLog(seed uint64, faults float64) *memoryLog {
+	return &memoryLog{
+		lock: make(chan struct{}, 1), faults: faults, dice: rand.New(rand.NewPCG(seed, 0)),
+		entries: []replica.Entry{{Position: store.Position{TS: 1, Mark: 1}}},
+	}
+}
+
+func (l *memoryLog) roll() float64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.dice.Float64()
+}
+
+func (l *memoryLog) travel() { time.Sleep(time.Duration(l.roll() * float64(time.Millisecond))) }
+
+func (l *memoryLog) add(after store.Position, e *replica.Entry) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.entries[len(l.entries)-1].Position != after {
+		return false
+	}
+	if e.TS <= after.TS {
+		panic("the log's time went back")
+	}
+	l.entries = append(l.entries, *e)
+	for _, n := range l.nodes {
+		if l.dice.Float64() >= l.faults {
+			n.Hint(e.TS)
+		}
+	}
+	return true
+}
+
+// memoryLink implements replica.Log for one node.
+type memoryLink struct {
+	replica.Log
+	log  *memoryLog
+	turn bool
+	// frozen, if not nil, stops the node at its next append until it is closed.
+	frozen func() <-chan struct{}
+}
+
+var errCut = errors.New("the connection was cut")
+
+func (k *memoryLink) Read(_ context.Context, after store.Position, turn bool) ([]replica.Entry, bool, error) {
+	l := k.log
+	defer l.travel()
+	if l.travel(); l.roll() < l.faults {
+		return nil, false, errCut
+	}
+	if k.turn = turn; turn {
+		l.lock <- struct{}{}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	rest := l.entries[1+slices.IndexFunc(l.entries, func(e replica.Entry) bool { return e.Position == after }):]
+	if len(rest) > 3 {
+		k.Yield()
+		return rest[:3], false, nil
+	}
+	return rest, true, nil
+}
+
+func (k *memoryLink) Append(_ context.Context, after store.Position, e *replica.Entry) (bool, error) {
+	l := k.log
+	if k.frozen != nil && k.frozen() != nil {
+		k.Yield()
+		<-k.frozen()
+	}
+	defer l.travel()
+	l.travel()
+	fault := l.roll() / l.faults
+	if fault < 0.5 { // the request is overtaken by the node's next ones
+		l.late.Go(func() {
+			time.Sleep(time.Duration(fault * float64(20*time.Millisecond)))
+			l.lock <- struct{}{}
+			l.add(after, e)
+			<-l.lock
+		})
+		return false, errCut
+	}
+	if !k.turn {
+		l.lock <- struct{}{}
+	}
+	k.turn = true
+	defer k.Yield()
+	if taken := l.add(after, e); fault >= 1 {
+		return taken, nil
+	}
+	return false, errCut
+}
+
+func (k *memoryLink) Yield() {
+	if k.turn {
+		k.turn = false
+		<-k.log.lock
+	}
+}
+
+// Rows serves nodes that start before the first commit.
+func (k *memoryLink) Rows(context.Context, func(replica.Row) error) (store.Position, error) {
+	return store.Position{TS: 1, Mark: 1}, nil
+}
