@@ -32,16 +32,15 @@ type Options struct {
 	Dir string
 	// InMemory, in place of Dir, keeps nothing after Close. It is for tests.
 	InMemory bool
-	// Log, if set, makes this one node of a fleet, and the data folder only a copy.
-	// Package eddypg has the one for Postgres.
-	Log Log
+	// Fleet, if set, makes this one of its nodes, and the data folder only a copy.
+	Fleet Fleet
 	// Logger gets the errors that clients are not shown. The default is [slog.Default].
 	Logger *slog.Logger
 	Limits Limits
 }
 
-// Log is where the nodes of a fleet keep their one database.
-type Log = replica.Home
+// Fleet is where several nodes keep their one database. Package eddypg makes one.
+type Fleet = replica.Home
 
 // Limits bound one function or one database. Zero means the default.
 type Limits struct {
@@ -80,7 +79,7 @@ func (a *App) open(opts Options, adjust func(*engine.Options)) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := engine.Options{Dir: opts.Dir, Log: opts.Log, Logger: cmp.Or(opts.Logger, slog.Default()), Limits: limits}
+	settings := engine.Options{Dir: opts.Dir, Fleet: opts.Fleet, Logger: cmp.Or(opts.Logger, slog.Default()), Limits: limits}
 	if opts.InMemory {
 		settings.Dir, settings.FS = "data", vfs.NewMem()
 	}

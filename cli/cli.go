@@ -23,8 +23,8 @@ type Config struct {
 	// Opened, if set, is called once serve has opened the database. It may complete
 	// the server's options, as with an Authenticate that looks tokens up in it.
 	Opened func(*eddy.DB, *server.Options) error
-	// Postgres is eddypg.Log in an application that can run as a node of a fleet.
-	Postgres func(url string) eddy.Log
+	// Postgres is eddypg.Fleet in an application that can run as a node of a fleet.
+	Postgres func(url string) eddy.Fleet
 	// Site is a front end, which serve offers at every path outside /api/.
 	Site fs.FS
 	// Commands are further commands.

@@ -11,9 +11,9 @@ import (
 	"github.com/eddy/eddy/internal/store"
 )
 
-var errNoPostgres = errors.New("this application is built without Postgres; pass cli.Config{Postgres: eddypg.Log} to cli.Main")
+var errNoPostgres = errors.New("this application is built without Postgres; pass cli.Config{Postgres: eddypg.Fleet} to cli.Main")
 
-func (config Config) log(url string) (eddy.Log, error) {
+func (config Config) fleet(url string) (eddy.Fleet, error) {
 	switch {
 	case config.Postgres == nil:
 		return nil, errNoPostgres
@@ -42,7 +42,7 @@ with all that Postgres holds. Postgres stays as it is, so stop the nodes first.`
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		opts, err := offlineOptions(config, flags.dir)
 		if err == nil {
-			opts.Log, err = config.log(to + from)
+			opts.Fleet, err = config.fleet(to + from)
 		}
 		if err != nil {
 			return err
@@ -52,7 +52,7 @@ with all that Postgres holds. Postgres stays as it is, so stop the nodes first.`
 		}
 		text := "Moved the database into Postgres. Serve %s with --postgres from now on.\n"
 		if to != "" {
-			err = engine.MoveIn(command.Context(), flags.dir, opts.Log, newMeter(command).rows)
+			err = engine.MoveIn(command.Context(), flags.dir, opts.Fleet, newMeter(command).rows)
 		} else {
 			text, err = "Moved the database out of Postgres. Serve %s without --postgres from now on.\n", engine.MoveOut(engine.Declared(app), opts)
 		}

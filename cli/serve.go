@@ -41,7 +41,7 @@ func serveCommand(app *eddy.App, config Config) *cobra.Command {
 			}
 			if command.Flags().Changed("postgres") {
 				var err error
-				if config.DB.Log, err = config.log(postgres); err != nil {
+				if config.DB.Fleet, err = config.fleet(postgres); err != nil {
 					return err
 				}
 			}

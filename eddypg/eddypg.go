@@ -1,6 +1,6 @@
 // Package eddypg makes an application one node of a fleet, whose database is in Postgres.
 //
-//	cli.Main(app, cli.Config{Postgres: eddypg.Log})
+//	cli.Main(app, cli.Config{Postgres: eddypg.Fleet})
 //
 // Postgres holds the ordered log of commits and the current rows, in a schema named
 // eddy. Each node serves from a copy in its own data folder, and never talks to another.
@@ -22,9 +22,9 @@ import (
 	"github.com/eddy/eddy/internal/store"
 )
 
-// Log returns the log in the Postgres database at url, for [eddy.Options]. The first
-// node to open it sets it up. The URL may be anything that [pgx.ParseConfig] takes.
-func Log(url string) eddy.Log { return home(url) }
+// Fleet returns the fleet whose database is in Postgres at url, for [eddy.Options].
+// Its first node sets that up. The URL may be anything that [pgx.ParseConfig] takes.
+func Fleet(url string) eddy.Fleet { return home(url) }
 
 // home implements replica.Home.
 type home string

@@ -54,7 +54,7 @@ func newShop() *shop {
 func tryOpen(t *testing.T, app *eddy.App, url, dir string) (*eddy.DB, error) {
 	opts := eddy.Options{Dir: dir, InMemory: dir == "", Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
 	if url != "" {
-		opts.Log = eddypg.Log(url)
+		opts.Fleet = eddypg.Fleet(url)
 	}
 	db, err := app.Open(opts)
 	if err == nil {

@@ -152,7 +152,7 @@ func TestFolderIsOpenedOnlyAsWhatItIs(t *testing.T) {
 }
 
 func run(app *eddy.App, args ...string) error {
-	command := cli.Command(app, cli.Config{Postgres: eddypg.Log})
+	command := cli.Command(app, cli.Config{Postgres: eddypg.Fleet})
 	command.SetArgs(args)
 	command.SetOut(new(bytes.Buffer))
 	command.SetErr(new(bytes.Buffer))

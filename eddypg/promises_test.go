@@ -38,6 +38,7 @@ func TestEveryAnswerShowsWhatOtherNodesHaveCommitted(t *testing.T) {
 		}
 		return len(all), err
 	})
+	eddy.Query(s.App, "first", func(_ *eddy.Reader, n int) (eddy.List[item], error) { return s.items.All().Limit(n).List(), nil })
 	a, b := open(t, s.App, url), open(t, s.App, url)
 	api := server.New(b, server.Options{})
 	defer api.Close()
@@ -61,7 +62,11 @@ func TestEveryAnswerShowsWhatOtherNodesHaveCommitted(t *testing.T) {
 		t.Errorf("a new connection got %v and %v", first, err)
 	}
 	eddytest.Call(t, a, s.put, "5")
-	awaitNames(t, sub, "1 2 3 4 5", "1 2 3 4")
+	if got, err := client.Query[int, []item]("first").Call(patient(t), c, 10); err != nil || namesOf(got) != "1 2 3 4 5" {
+		t.Errorf("a one-off query on an open connection got %v and %v", got, err)
+	}
+	eddytest.Call(t, a, s.put, "6")
+	awaitNames(t, sub, "1 2 3 4 5 6", "1 2 3 4 5")
 }
 
 func TestContendingNodesLoseNoUpdateAndKeepUniqueIndexes(t *testing.T) {

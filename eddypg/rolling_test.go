@@ -124,7 +124,7 @@ func TestUniqueIndexBindsNodesThatDoNotDeclareIt(t *testing.T) {
 	}
 	// Past its limit on reads, it cannot tell.
 	must(t, a.Close())
-	small, err := old.Open(eddy.Options{Dir: dir, Log: eddypg.Log(url), Limits: eddy.Limits{ReadRows: 2}})
+	small, err := old.Open(eddy.Options{Dir: dir, Fleet: eddypg.Fleet(url), Limits: eddy.Limits{ReadRows: 2}})
 	must(t, err)
 	_, err = old.put.Call(patient(t), small, "cy")
 	wantCode(t, err, eddytype.CodeUnavailable)

@@ -16,7 +16,7 @@ func main() {
 	declareBank(app)
 	declareSQL(app)
 	declareTeam(app)
-	cli.Main(app, cli.Config{Postgres: eddypg.Log, Server: server.Options{Authenticate: trustToken}})
+	cli.Main(app, cli.Config{Postgres: eddypg.Fleet, Server: server.Options{Authenticate: trustToken}})
 }
 
 // byID is the argument of a function that takes one row's id.

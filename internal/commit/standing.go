@@ -1,7 +1,9 @@
 package commit
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/eddy/eddy/eddytype"
@@ -13,6 +15,8 @@ const lapseTime = 5 * time.Second
 // ErrLapsed is what callers are told by a node that cannot vouch for its state.
 var ErrLapsed = eddytype.Errorf(eddytype.CodeUnavailable, "this node is out of step with Postgres; try again shortly, or try another node")
 
+var errSilent = errors.New("no answer has come")
+
 // standing is whether a node is known to be current.
 type standing struct {
 	// confirmed is when it last was.
@@ -21,8 +25,9 @@ type standing struct {
 	// lapsed is nil or ErrLapsed, and lapsing is closed while it is not nil.
 	lapsed  error
 	lapsing chan struct{}
-	// trouble is the last error since then, and logged the last that was logged.
-	trouble, logged error
+	// trouble is the last error since then, and logged is when one was last logged.
+	trouble error
+	logged  time.Time
 }
 
 func (n *Node) watch() {
@@ -41,7 +46,7 @@ func (n *Node) watch() {
 func (n *Node) confirm(start time.Time) {
 	n.c.mu.Lock()
 	defer n.c.mu.Unlock()
-	n.answered, n.confirmed, n.trouble, n.logged = n.asked, start, nil, nil
+	n.answered, n.confirmed, n.trouble, n.logged = n.asked, start, nil, time.Time{}
 	n.poll.Reset(pollTime)
 	n.watchdog.Reset(lapseTime)
 	if n.lapsed != nil {
@@ -61,9 +66,9 @@ func (n *Node) note(cause error, grave bool) {
 }
 
 func (n *Node) lapseLocked() {
-	if n.lapsed == nil || n.trouble != nil && (n.logged == nil || n.logged.Error() != n.trouble.Error()) {
-		n.logged = n.trouble
-		n.logger.Error("this node is out of step with Postgres, and serves nobody until it has caught up", "error", n.trouble)
+	if time.Since(n.logged) > 10*time.Second {
+		n.logged = time.Now()
+		n.logger.Error("this node is out of step with Postgres, and serves nobody until it has caught up", "error", cmp.Or(n.trouble, errSilent))
 	}
 	if n.lapsed == nil {
 		n.lapsed = ErrLapsed
@@ -90,6 +95,12 @@ func (c *Committer) Lapse() error {
 	return c.Node.lapsed
 }
 
+// Barrier returns a mutation that does nothing, and so is done once all that any node
+// had committed before it is published.
+func Barrier(done func(Outcome)) Mutation {
+	return Mutation{Run: func(*Tx) (any, error) { return nil, nil }, Done: done}
+}
+
 // CatchUp returns once all that any node had committed before the call is published.
 func (c *Committer) CatchUp(ctx context.Context) error {
 	if c.Node == nil {
@@ -100,7 +111,7 @@ func (c *Committer) CatchUp(ctx context.Context) error {
 		return err
 	}
 	done := make(chan error, 1)
-	c.NewSequence().Submit(Mutation{Run: func(*Tx) (any, error) { return nil, nil }, Done: func(o Outcome) { done <- o.Err }})
+	c.NewSequence().Submit(Barrier(func(o Outcome) { done <- o.Err }))
 	select {
 	case err := <-done:
 		return err

@@ -24,11 +24,11 @@ import (
 	"github.com/eddy/eddy/internal/work"
 )
 
-// Options configure an Engine. All but FS and Log must be set.
+// Options configure an Engine. All but FS and Fleet must be set.
 type Options struct {
 	Dir    string
 	FS     vfs.FS
-	Log    replica.Home
+	Fleet  replica.Home
 	Logger *slog.Logger
 	Limits Limits
 	// NoColumnFilter is for tests; see live.Config.
@@ -52,7 +52,7 @@ type Engine struct {
 	scheduler   scheduler
 	attachments attachments
 	builds      builds
-	fleet       fleet
+	ties        ties
 	observer    atomic.Pointer[func(Observation)]
 	store       *store.Store
 	committer   *commit.Committer
@@ -83,7 +83,7 @@ func Open(app *App, opts Options) (*Engine, error) {
 	err := app.Err()
 	switch {
 	case err != nil:
-	case opts.Log != nil:
+	case e.IsNode():
 		first, err = e.openNode(true)
 	default:
 		first, _, err = e.openStore(store.Options{Drop: app.Dropped})
@@ -104,14 +104,14 @@ func Open(app *App, opts Options) (*Engine, error) {
 			"the connection's results come to over %d bytes; subscribe to less, or raise Limits.ReadBytes", 2*opts.Limits.ReadBytes),
 	}, first)
 	e.committer = commit.New(commit.Config{
-		Store: e.store, Node: e.fleet.node, Pool: e.Pool, Publish: e.Hub.Advance, Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,
+		Store: e.store, Node: e.ties.node, Pool: e.Pool, Publish: e.Hub.Advance, Timeout: opts.Limits.FunctionTime, TimeoutErr: e.timedOut,
 	}, first)
 	e.ctx, e.stop = context.WithCancelCause(context.Background())
 	e.close = sync.OnceValue(e.shutDown)
 	e.startBuilds(first)
 	first.Release()
 	e.scheduler.init(e)
-	if opts.Log != nil {
+	if e.IsNode() {
 		err = e.agree()
 	}
 	if err == nil {
@@ -213,8 +213,8 @@ func (e *Engine) shutDown() error {
 	e.stop(commit.ErrClosed)
 	e.scheduler.woken.Ring()
 	e.committer.Close()
-	if e.fleet.log != nil {
-		e.fleet.log.Close()
+	if e.IsNode() {
+		e.ties.log.Close()
 	}
 	e.Hub.Close(commit.ErrClosed)
 	e.builds.running.Wait()

@@ -11,8 +11,8 @@ import (
 	"github.com/eddy/eddy/internal/store"
 )
 
-// fleet is an engine's ties to the other nodes. Its zero value is that of a database with none.
-type fleet struct {
+// ties are what joins an engine to the other nodes. Its zero value is that of a database with none.
+type ties struct {
 	log  replica.Log
 	node *commit.Node
 
@@ -49,11 +49,11 @@ func (e *Engine) patiently(try func() error) error {
 
 // openNode opens the store as a replica of the log, and returns its state once that has caught up.
 func (e *Engine) openNode(begin bool) (_ *store.Snapshot, err error) {
-	f, ctx := &e.fleet, context.Background()
+	f, ctx := &e.ties, context.Background()
 	f.node = commit.NewNode(e.Logger, e.lapse)
 	news := replica.News{Grown: f.node.Hint, Heard: func(message []byte) { f.each(func(o *FleetObserver) { o.Heard(message) }) }}
 	err = e.patiently(func() (err error) {
-		f.log, err = e.Log.Open(ctx, begin, e.Logger, news)
+		f.log, err = e.Fleet.Open(ctx, begin, e.Logger, news)
 		return err
 	})
 	if err != nil {
@@ -77,11 +77,11 @@ func (e *Engine) openNode(begin bool) (_ *store.Snapshot, err error) {
 
 func (e *Engine) lapse(err error) {
 	if e.Hub.Lapse(err); err != nil {
-		e.fleet.each(func(o *FleetObserver) { o.Lapsed() })
+		e.ties.each(func(o *FleetObserver) { o.Lapsed() })
 	}
 }
 
-func (f *fleet) each(tell func(*FleetObserver)) {
+func (f *ties) each(tell func(*FleetObserver)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for o := range f.observers {
@@ -91,7 +91,7 @@ func (f *fleet) each(tell func(*FleetObserver)) {
 
 // ObserveFleet tells o what happens, until stop is called.
 func (e *Engine) ObserveFleet(o *FleetObserver) (stop func()) {
-	f := &e.fleet
+	f := &e.ties
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.observers == nil {
@@ -107,11 +107,14 @@ func (e *Engine) ObserveFleet(o *FleetObserver) (stop func()) {
 
 // Broadcaster returns what sends a message to the other nodes, or nil if there can be none.
 func (e *Engine) Broadcaster() func(message []byte) {
-	if e.fleet.log == nil {
+	if !e.IsNode() {
 		return nil
 	}
-	return e.fleet.log.Broadcast
+	return e.ties.log.Broadcast
 }
+
+// IsNode implements session.Backend. It reports whether other nodes may write too.
+func (e *Engine) IsNode() bool { return e.Fleet != nil }
 
 // CatchUp returns once the engine shows all that any node had committed before the call.
 func (e *Engine) CatchUp(ctx context.Context) error { return e.committer.CatchUp(ctx) }
@@ -143,7 +146,7 @@ func MoveIn(ctx context.Context, dir string, home replica.Home, progress Progres
 
 var errEnough = errors.New("no more rows are wanted")
 
-// MoveOut makes opts.Dir, which is empty or a node's, a database of its own with all that opts.Log holds.
+// MoveOut makes opts.Dir, which is empty or a node's, a database of its own with all that opts.Fleet holds.
 func MoveOut(app *App, opts Options) error {
 	e := &Engine{Options: opts, app: app}
 	current, err := e.openNode(false)
@@ -151,8 +154,8 @@ func MoveOut(app *App, opts Options) error {
 		return err
 	}
 	current.Release()
-	e.fleet.node.Replica.Close()
-	e.fleet.log.Close()
+	e.ties.node.Replica.Close()
+	e.ties.log.Close()
 	if err := e.store.Close(context.Background()); err != nil {
 		return err
 	}

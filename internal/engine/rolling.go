@@ -130,7 +130,7 @@ func (e *Engine) checkUniqueIndexes(t *store.Table, inForce []uniqueRule) error 
 // keepRules vets a change against the unique indexes that only other nodes declare.
 // With no such index here, that takes a scan of the table.
 func (c *Call) keepRules(change *store.Change) error {
-	if c.engine.Log == nil || !change.After.Exists() {
+	if !c.engine.IsNode() || !change.After.Exists() {
 		return nil
 	}
 	t := change.Table

@@ -50,7 +50,7 @@ func (e *Engine) startScheduler() error {
 			return err
 		}
 		jobs, err := e.system.jobs.scan(c, e.system.jobs.ownIndex(), store.Under(""), 1)
-		if len(jobs) > 0 || e.Log != nil {
+		if len(jobs) > 0 || e.IsNode() {
 			e.scheduler.start()
 		}
 		return err
@@ -96,7 +96,7 @@ func (s *scheduler) due(ctx context.Context, in live.Input) live.Output {
 		}
 		made, _ := row.JSON.Get(value.CreationTimePath).Float()
 		// A job that only a newer node knows is left to such a node, if one comes in time.
-		if c.reader.Used.Rows = 0; e.Log == nil || e.knows(row) || c.Passed(time.UnixMilli(int64(max(due, made))).Add(strangerTime)) {
+		if c.reader.Used.Rows = 0; !e.IsNode() || e.knows(row) || c.Passed(time.UnixMilli(int64(max(due, made))).Add(strangerTime)) {
 			ids = append(ids, row.ID())
 		}
 		return len(ids) < 2*maxRunningJobs

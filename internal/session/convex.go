@@ -116,7 +116,7 @@ func (c *convex) modify(m *wire.ConvexMessage) error {
 		c.session.enqueue(c.recall)
 		c.recall = nil
 	}
-	c.session.enqueue(change)
+	c.session.enqueueModification(change)
 	return nil
 }
 

@@ -40,7 +40,7 @@ func (n *native) decode(s *Session, text []byte) error {
 			s.enqueue(handshake{m.Connect.Held, m.Connect.Acked})
 		}
 	case wire.TypeModifyQuerySet:
-		s.enqueue((*modification)(&m.QuerySetChange))
+		s.enqueueModification((*modification)(&m.QuerySetChange))
 	case wire.TypeMutation:
 		s.enqueue(mutation{Call: &m.Call, order: kept})
 	case wire.TypeMutationBatch:

@@ -32,6 +32,7 @@ type Backend interface {
 	Verdicts(held, acked []wire.Stamp, caller *live.Caller) func(*commit.Tx) (any, error)
 	Unheard(clientID string, since int64, caller *live.Caller) func(*commit.Tx) (any, error)
 	Action(ctx context.Context, function string, args value.JSON, caller *live.Caller) (value.JSON, error)
+	IsNode() bool
 	DeploymentID() string
 	Timestamp() int64
 	Offers(function string) bool
