@@ -23,7 +23,7 @@ type declarations = engine.Declarations //nolint:unused // as above
 func New() *App { return new(App) }
 
 // RequireSignIn refuses anonymous callers of every function that is not [Public].
-func (a *App) RequireSignIn() { engine.Declared(a).RequireSignIn = true }
+func (a *App) RequireSignIn() { a.declaring("RequireSignIn").RequireSignIn = true }
 
 // Options say where a database lives, and how it is bounded.
 type Options struct {

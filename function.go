@@ -2,7 +2,6 @@ package eddy
 
 import (
 	"context"
-	"reflect"
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/engine"
@@ -78,15 +77,8 @@ func declare[A, R any](app *App, name string, kind engine.Kind, opts []FuncOptio
 	for _, option := range opts {
 		option.apply(def)
 	}
-	engine.Declared(app).AddFunction(def)
+	app.declaring("function " + name).AddFunction(def)
 	return function[A, R]{def}
-}
-
-// describe returns nil for a type that cannot be encoded, and makes Open fail.
-func describe[T any](app *App, what string) *value.Type {
-	t, err := value.TypeOf(reflect.TypeFor[T]())
-	engine.Declared(app).Fail(err, "%s", what)
-	return t
 }
 
 // Name returns the name that clients call the function by.

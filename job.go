@@ -36,7 +36,7 @@ func (f schedulable[A, R]) Schedule(tx *Writer, at time.Time, args A) (JobID, er
 // or one such as "@hourly" or "@every 90s". Times that were missed are made up by one call.
 func (f schedulable[A, R]) Cron(name, schedule string, args A) {
 	encoded, err := f.encode(args)
-	declared := engine.Declared(f.app)
+	declared := f.app.declaring("cron job " + name)
 	declared.Fail(err, "cron job %q", name)
 	declared.AddCron(&engine.Cron{Name: name, Schedule: schedule, Function: f.def.Name, Args: encoded})
 }

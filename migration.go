@@ -19,13 +19,13 @@ func (t *Table[T]) Migrate(name string, migrate func(tx *Writer, row T) error) {
 		}
 		return migrate(&Writer{Reader{engine.NewScope(call)}}, row)
 	}
-	engine.Declared(t.app).AddMigration(&engine.Migration{Name: name, Table: t.def.Name, Run: run})
+	t.app.declaring("migration " + name).AddMigration(&engine.Migration{Name: name, Table: t.def.Name, Run: run})
 }
 
 // DropTable makes Open delete a table that is no longer declared, with all its
 // rows. Without it, such a table is kept.
 func (a *App) DropTable(name string) {
-	declared := engine.Declared(a)
+	declared := a.declaring("DropTable")
 	declared.Dropped = append(declared.Dropped, name)
 }
 

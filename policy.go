@@ -13,6 +13,7 @@ import (
 // The policy may read any table, with no policy in force, and is as live as a
 // query. Callers whose filters come out equal share their views.
 func (t *Table[T]) ReadPolicy(policy func(*Reader) (Filter, error)) {
+	t.app.declaring("a policy")
 	t.def.ReadPolicies = append(t.def.ReadPolicies, func(call *engine.Call) (*query.Filter, error) {
 		filter, err := policy(&Reader{engine.NewScope(call)})
 		return filter.filter, err
@@ -23,6 +24,7 @@ func (t *Table[T]) ReadPolicy(policy func(*Reader) (Filter, error)) {
 // Before is nil for an insert, and after for a delete. An error, such as
 // [ErrForbidden], refuses the write. It does not judge what [OnDelete] causes.
 func (t *Table[T]) WritePolicy(policy func(q *Reader, before, after *T) error) {
+	t.app.declaring("a policy")
 	t.def.WritePolicies = append(t.def.WritePolicies, func(call *engine.Call, oldRow, newRow value.JSON) error {
 		before, err := value.Decode[*T](oldRow)
 		if err != nil {

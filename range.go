@@ -18,6 +18,10 @@ import (
 // column after those, which after the last declared one is _creationTime.
 type Range[T any] struct{ spec query.Spec }
 
+var errRange = errors.New("a Range only describes rows; return its List or another view, or Collect it")
+
+func (Range[T]) isRange() {}
+
 func (r Range[T]) with(op query.Op, v any) Range[T] {
 	r.spec.Terms = append(slices.Clip(r.spec.Terms), query.NewTerm(op, v))
 	return r

@@ -62,8 +62,11 @@ func relate[S, T any](source *Table[S], target *Table[T], join Join, many bool) 
 		Target: target.def.Name, To: cmp.Or(join.To, value.IDPath[0]),
 		Many: many, Required: join.Required,
 	}
-	declared := engine.Declared(source.app)
-	declared.Relations = append(declared.Relations, &engine.Relation{Relation: relation, OnDelete: engine.OnDelete(join.OnDelete)})
+	// One with no rule only describes reads, so a function may make it too.
+	if ruled := join.Required || join.OnDelete != Dangle; ruled || !engine.Declared(source.app).InUse() {
+		declared := source.app.declaring("a relation with a rule")
+		declared.Relations = append(declared.Relations, &engine.Relation{Relation: relation, OnDelete: engine.OnDelete(join.OnDelete)})
+	}
 	return Relation[S, T]{source.app, relation}
 }
 
@@ -73,7 +76,7 @@ func relate[S, T any](source *Table[S], target *Table[T], join Join, many bool) 
 func Through[S, J, T any](links Relation[S, J], target Relation[J, T]) Relation[S, T] {
 	if target.relation.Many || links.relation.Junction != nil {
 		err := errors.New("it takes a direct relation to the junction, and a ToOne relation from there")
-		engine.Declared(links.app).Fail(err, "Through table %q", links.relation.Target)
+		links.app.fail(err, "Through table "+links.relation.Target)
 	}
 	relation := target.relation
 	relation.Junction, relation.Many, relation.Required = &links.relation, true, false

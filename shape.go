@@ -16,15 +16,17 @@ type Shape[S, T any] struct {
 }
 
 // NewShape declares a shape. Each field of S is the column with the same JSON
-// name, unless one of fields fills it.
+// name, unless one of fields fills it. Open checks it; one that a function makes,
+// to refine a relation by its arguments, is checked when it is read.
 //
 // With [Count], [Sum], [Average], [Min], [Max] or [Bucket] among the fields, the
 // shape is a summary. It has one S for each group of rows that agree in the other
 // fields, in the order of those, or one in all if there are no others.
 func NewShape[S, T any](table *Table[T], fields ...Field) Shape[S, T] {
 	s := Shape[S, T]{table, &query.Shape{Type: describe[S](table.app, "a shape of "+table.def.Name), Parts: parts(fields)}}
-	declared := engine.Declared(table.app)
-	declared.Shapes = append(declared.Shapes, new(s.of(table.All())))
+	if declared := engine.Declared(table.app); !declared.InUse() {
+		declared.Shapes = append(declared.Shapes, new(s.of(table.All())))
+	}
 	return s
 }
 
@@ -70,7 +72,7 @@ func With[S, T any](field string, relation Relation[S, T], fields ...Field) Fiel
 // the enclosing shape again. After depth levels the field is empty.
 func WithTree[T any](field string, relation Relation[T, T], depth int) Field {
 	if depth < 1 {
-		engine.Declared(relation.app).Fail(errors.New("the depth must be at least 1"), "WithTree %q", field)
+		relation.app.fail(errors.New("the depth must be at least 1"), "WithTree "+field)
 	}
 	f := With(field, relation)
 	f.part.Depth = depth

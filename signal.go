@@ -8,7 +8,7 @@ type Signal struct{ name string }
 
 // NewSignal declares a signal.
 func NewSignal(app *App, name string) Signal {
-	engine.Declared(app).AddSignal(name)
+	app.declaring("signal " + name).AddSignal(name)
 	return Signal{name}
 }
 

@@ -22,9 +22,9 @@ type Table[T any] struct {
 func NewTable[T any](app *App, name string) *Table[T] {
 	def := &engine.Table{TableDef: store.TableDef{Name: name, Type: describe[T](app, "table "+name)}}
 	if t := def.Type; t != nil && (len(t.Fields) < 2 || t.Fields[0].Type.Go != reflect.TypeFor[ID[T]]() || t.Fields[1].Name != value.CreationTimePath[0]) {
-		engine.Declared(app).Fail(fmt.Errorf("%v must be a struct that embeds eddy.Doc[%[1]v]", t.Go), "table %q", name)
+		app.fail(fmt.Errorf("%v must be a struct that embeds eddy.Doc[%[1]v]", t.Go), fmt.Sprintf("table %q", name))
 	}
-	engine.Declared(app).AddTable(def)
+	app.declaring("table " + name).AddTable(def)
 	return &Table[T]{app, def}
 }
 
@@ -34,20 +34,21 @@ func (t *Table[T]) Name() string { return t.def.Name }
 // Index declares an index, and returns all its rows: in the order of the columns,
 // and then of creation.
 func (t *Table[T]) Index(name string, columns ...string) Range[T] {
-	engine.Declared(t.app).AddIndex(t.def, name, columns, false)
+	t.app.declaring("index "+name).AddIndex(t.def, name, columns, false)
 	return t.index(name)
 }
 
 // Unique declares an index in which no two rows have the same values. Rows with
 // null in one of the columns never collide.
 func (t *Table[T]) Unique(name string, columns ...string) UniqueIndex[T] {
-	engine.Declared(t.app).AddIndex(t.def, name, columns, true)
+	t.app.declaring("index "+name).AddIndex(t.def, name, columns, true)
 	return UniqueIndex[T]{t.index(name)}
 }
 
 // Validate declares a check of every row that is written. The caller is shown the
 // text of its error.
 func (t *Table[T]) Validate(check func(T) error) {
+	t.app.declaring("a validator")
 	t.def.Validators = append(t.def.Validators, func(encoded value.JSON) error {
 		row, err := value.Decode[T](encoded)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/store"
@@ -26,7 +27,12 @@ type App struct {
 	// RequireSignIn keeps anonymous callers to the public functions.
 	RequireSignIn bool
 	errs          []error
+	// open counts the databases that read all this.
+	open atomic.Int32
 }
+
+// InUse reports whether a database is open on a, which must then stay as it is.
+func (a *App) InUse() bool { return a.open.Load() > 0 }
 
 // Table declares a table.
 type Table struct {

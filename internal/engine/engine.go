@@ -91,6 +91,7 @@ func Open(app *App, opts Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	app.open.Add(1)
 	e.sealer = query.NewSealer(e.store.Secret())
 	e.System, _ = live.NewCaller(eddytype.Identity{System: true})
 	e.Anonymous, _ = live.NewCaller(eddytype.Identity{})
@@ -221,5 +222,6 @@ func (e *Engine) shutDown() error {
 	e.Pool.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), e.Limits.FunctionTime)
 	defer cancel()
+	defer e.app.open.Add(-1)
 	return errors.Join(e.store.Close(ctx), e.attachments.close())
 }
