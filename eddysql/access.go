@@ -1,6 +1,7 @@
 package eddysql
 
 import (
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -22,7 +23,10 @@ type access struct {
 	// terms are equalities on the index's leading columns, and then bounds on the
 	// next. Each has one argument of Filter.
 	terms []term
-	desc  bool
+	// unindexed are the columns of further equalities, whose arguments come next.
+	// See [memo].
+	unindexed []column
+	desc      bool
 	// relevant is the columns that the statement names.
 	relevant []value.Path
 }
@@ -50,6 +54,8 @@ const (
 	listLength    = 10
 	// sortCost is how much dearer a row is if SQLite has to sort it.
 	sortCost = 2
+	// unindexedShare is just enough to have a join's equality passed on.
+	unindexedShare = 0.8
 )
 
 // candidate is an access with what the planner needs to know of it.
@@ -83,6 +89,7 @@ func (t *table) BestIndex(info *sqlite3.IndexInfo) error {
 			info.ConstraintUsage[constraint].Omit = term.isEquality() && !t.conn.run.careful
 		}
 	}
+	best.useUnindexed(t, info)
 	for i, c := range t.columns {
 		if info.ColumnsUsed&(1<<min(i, 63)) != 0 { // the last bit stands for all the rest
 			best.relevant = append(best.relevant, c.path)
@@ -149,16 +156,29 @@ func (t *table) candidate(info *sqlite3.IndexInfo, index *store.Index) *candidat
 // serve. One IN for each access keeps the intervals from multiplying.
 func (c *candidate) use(t *table, info *sqlite3.IndexInfo, column int, ops []sqlite3.IndexConstraintOp, allowList bool) bool {
 	for i, constraint := range info.Constraint {
-		if !constraint.Usable || constraint.Column != column || !slices.Contains(ops, constraint.Op) || t.columns[column].class == classJSON {
-			continue
-		}
-		list := info.In(i, -1)
-		if strings.EqualFold(info.Collation(i), "BINARY") && (allowList || !list) {
+		if list := info.In(i, -1); constraint.Column == column && t.keysServe(info, i, ops) && (allowList || !list) {
 			c.terms, c.constraints = append(c.terms, term{t.columns[column].class, constraint.Op, list}), append(c.constraints, i)
 			return true
 		}
 	}
 	return false
+}
+
+// useUnindexed asks for the arguments of the equalities that the index leaves over.
+func (c *candidate) useUnindexed(t *table, info *sqlite3.IndexInfo) {
+	for i, constraint := range info.Constraint {
+		if c.rows > 1 && !c.index.IsByID() && !slices.Contains(c.constraints, i) && t.keysServe(info, i, equalities[:1]) && !info.In(i, -1) {
+			c.unindexed = append(c.unindexed, t.columns[constraint.Column])
+			info.ConstraintUsage[i].ArgvIndex = len(c.terms) + len(c.unindexed)
+		}
+	}
+	c.rows *= math.Pow(unindexedShare, float64(len(c.unindexed)))
+}
+
+// keysServe reports whether the constraint at i has one of the ops, and compares as keys do.
+func (t *table) keysServe(info *sqlite3.IndexInfo, i int, ops []sqlite3.IndexConstraintOp) bool {
+	c := info.Constraint[i]
+	return c.Usable && c.Column >= 0 && slices.Contains(ops, c.Op) && t.columns[c.Column].class != classJSON && strings.EqualFold(info.Collation(i), "BINARY")
 }
 
 // sort promises the order that the statement wants, if the index gives it.

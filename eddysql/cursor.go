@@ -2,6 +2,7 @@ package eddysql
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -16,31 +17,33 @@ type cursor struct {
 	run   *run
 	scan  *engine.Scan
 	rows  engine.Cursor
-	// What is still to come: the rows in listed, or else those of intervals[opened:].
+	// What is still to come: the rows in listed, and then those of intervals[opened:].
 	listed    []value.JSON
 	intervals []store.Interval
 	opened    int
-	row       value.JSON
-	members   value.Finder
+	// spare is the memory of the intervals before these.
+	spare []store.Interval
+	memo  memo
+
+	row     value.JSON
+	members value.Finder
 }
 
 // errNoKey stops a statement whose plan trusted an equality that no key can serve.
 var errNoKey = errors.New("an operand has no key")
 
 func (c *cursor) Filter(number int, _ string, args ...sqlite3.Value) error {
-	return c.run.fail(c.start(c.table.accesses[number], args))
+	if c.run.listing {
+		c.listed = c.run.listed
+	} else if err := c.start(c.table.accesses[number], args); err != nil {
+		return c.run.fail(err)
+	}
+	return c.Next()
 }
 
-func (c *cursor) start(a *access, args []sqlite3.Value) (err error) {
-	if err := c.rows.Close(); err != nil {
-		return err
-	}
-	if c.intervals, c.opened = c.intervals[:0], 0; c.run.listing {
-		c.listed = c.run.listed
-		return c.next()
-	}
-	var exact bool
-	switch c.intervals, exact, err = a.appendIntervals(c.intervals, args, len(c.run.files) > 0); {
+func (c *cursor) start(a *access, args []sqlite3.Value) error {
+	intervals, exact, err := a.appendIntervals(c.spare[:0], args, len(c.run.files) > 0)
+	switch {
 	case err != nil:
 		return err
 	case exact:
@@ -48,30 +51,46 @@ func (c *cursor) start(a *access, args []sqlite3.Value) (err error) {
 		return errNoKey
 	case a.index.IsByID(): // which can only look up whole keys
 		a = c.table.accesses[c.table.number(&access{index: c.table.ByCreation(), relevant: a.relevant})]
-		c.intervals = []store.Interval{store.Under(a.index.Prefix)}
+		intervals = []store.Interval{store.Under(a.index.Prefix)}
 	}
-	if c.scan, err = c.run.scan(a); err != nil {
+	scan, err := c.run.scan(a)
+	if err != nil {
 		return err
 	}
-	return c.next()
+	key, keyed := memoKey(a.unindexed, args[len(a.terms):])
+	again := keyed && scan == c.scan && slices.Equal(intervals, c.intervals)
+	c.scan, c.intervals, c.spare, c.listed = scan, intervals, c.intervals, nil
+	if again && c.memo.rows != nil {
+		c.listed = c.memo.rows[key]
+		return scan.Charge(1)
+	}
+	if c.memo.stop(c.run); again {
+		c.memo = memo{columns: a.unindexed, rows: map[string][]value.JSON{}}
+	}
+	c.opened = 0
+	return c.rows.Close()
 }
 
-func (c *cursor) Next() error { return c.run.fail(c.next()) }
-
-func (c *cursor) next() (err error) {
+func (c *cursor) Next() (err error) {
 	c.row, err = c.move()
 	c.members.Reset(c.row)
-	return err
+	return c.run.fail(err)
 }
 
 func (c *cursor) move() (row value.JSON, err error) {
 	if len(c.listed) > 0 {
-		row, c.listed = c.listed[0], c.listed[1:]
-		return row, nil
+		if row, c.listed = c.listed[0], c.listed[1:]; !c.run.listing {
+			err = c.scan.Charge(1)
+		}
+		return row, err
 	}
 	for {
-		if row, err = c.rows.Next(); err != nil || row != "" || c.opened == len(c.intervals) {
+		switch row, err = c.rows.Next(); {
+		case row != "":
+			c.memo.add(c.run, row)
 			return row, err
+		case err != nil || c.opened == len(c.intervals):
+			return "", err
 		}
 		if err := c.rows.Open(c.scan, c.intervals[c.opened]); err != nil {
 			return "", err
@@ -92,4 +111,7 @@ func (c *cursor) Column(ctx sqlite3.Context, n int) error {
 
 func (*cursor) RowID() (int64, error) { return 0, errors.New("rows have an _id, and no rowid") }
 
-func (c *cursor) Close() error { return c.rows.Close() }
+func (c *cursor) Close() error {
+	c.memo.stop(c.run)
+	return c.rows.Close()
+}

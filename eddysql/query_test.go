@@ -246,6 +246,25 @@ func TestAStatementThatStartsOverCountsItsRowsOnce(t *testing.T) {
 	equal(t, query[int](w, `SELECT count(*) FROM users`), []int{6})
 }
 
+func TestAJoinWithNoIndexScansEachTableAFewTimes(t *testing.T) {
+	const n = 300
+	w := declare(t).open()
+	w.exec(`INSERT INTO users (name, score) SELECT 'u' || value, value FROM (`+series+`)`, n)
+	w.exec(`INSERT INTO messages (room, author, body) SELECT 'r', _id, name FROM users`)
+	for _, sql := range []string{
+		`SELECT count(*) FROM messages a JOIN messages b ON a.body = b.body`,
+		`SELECT count(*) FROM messages a JOIN messages b ON a.body = b.body AND a.room = b.room AND b."meta.seen" = 0`,
+		`SELECT count(body) FROM users u LEFT JOIN messages m ON m.author = u._id`,
+		`SELECT sum((SELECT count(*) FROM messages WHERE author = u._id)) FROM users u`,
+		`SELECT count(*) FROM users WHERE EXISTS (SELECT 1 FROM messages WHERE body = name)`,
+	} {
+		got, err := tryQuery[int](w, sql, eddysql.ScanLimit(6*n))
+		if err != nil || got[0] != n {
+			t.Errorf("%s: got %v and the error %v", sql, got, err)
+		}
+	}
+}
+
 // series has the values from 1 up to its parameter.
 const series = `WITH RECURSIVE s(value) AS (SELECT 1 UNION ALL SELECT value + 1 FROM s WHERE value < ?) SELECT value FROM s`
 

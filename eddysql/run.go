@@ -33,9 +33,10 @@ type run struct {
 
 // attempt is what a run forgets if it starts over.
 type attempt struct {
-	budget   int
-	scans    []accessScan
-	returned query.Budget
+	budget    int
+	scans     []accessScan
+	returned  query.Budget
+	memoBytes int
 	// failure is the first error of a callback, of which SQLite keeps only the text.
 	failure error
 

@@ -121,7 +121,8 @@ func (s *Scan) Close() error {
 	return s.lookup.Close()
 }
 
-func (s *Scan) charge(n int) error {
+// Charge takes n from the budget.
+func (s *Scan) Charge(n int) error {
 	switch *s.budget -= n; {
 	case *s.budget < 0:
 		return ErrScanBudget
@@ -177,7 +178,7 @@ func (s *Scan) probe(join *query.Join, row value.JSON) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return v.Root() != result.Null, s.charge(reader.Used.Rows)
+	return v.Root() != result.Null, s.Charge(reader.Used.Rows)
 }
 
 // Cursor walks one interval of a Scan. Its zero value has no rows. It must be
@@ -193,7 +194,7 @@ type Cursor struct {
 // Open puts the cursor before the first row of iv. In the index by id, that is
 // the one key at its start.
 func (c *Cursor) Open(s *Scan, iv store.Interval) error {
-	if err := s.charge(1); err != nil || iv.Empty() {
+	if err := s.Charge(1); err != nil || iv.Empty() {
 		return err
 	}
 	c.scan = s
@@ -240,7 +241,7 @@ func (c *Cursor) move() (value.JSON, error) {
 	case c.rows == nil:
 		return "", nil
 	case c.scan.lookup.Glance(c.rows):
-		return c.rows.Row.JSON, c.scan.charge(1)
+		return c.rows.Row.JSON, c.scan.Charge(1)
 	}
 	c.readAll()
 	return "", c.Close()
