@@ -1,7 +1,9 @@
 package eddysql
 
 import (
+	"cmp"
 	"errors"
+	"reflect"
 
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/eddytype"
@@ -17,9 +19,10 @@ func Console(app *eddy.App) {
 		r := newRun(q, a.SQL, nil)
 		err = r.read(func(s *statement) error {
 			rows = nil
-			return eachRow[map[string]any](s, func(row value.JSON) (bool, error) {
-				rows = append(rows, row)
-				return true, r.charge(row)
+			return s.eachRow(reflect.TypeFor[map[string]any](), func() (bool, error) {
+				row, err := s.layout.appendRow(nil, s.Stmt)
+				rows = append(rows, value.JSON(row))
+				return true, cmp.Or(err, r.charge(len(row)))
 			})
 		})
 		return rows, typo(err)

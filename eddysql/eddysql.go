@@ -37,16 +37,17 @@ func First[T any](src eddy.Source, sql string, args ...any) (first T, err error)
 	return rows[0], nil
 }
 
-func selectRows[T any](src eddy.Source, sql string, args []any, onlyFirst bool) (rows []T, err error) {
+func selectRows[T any](src eddy.Source, sql string, args []any, onlyFirst bool) ([]T, error) {
 	r := newRun(src, sql, args)
-	err = r.read(func(s *statement) (err error) {
-		rows, err = collect[T](r, s, onlyFirst)
-		return err
+	var into *sink[T]
+	err := r.read(func(s *statement) error {
+		into = sinkOf[T](r)
+		return into.drain(s, onlyFirst)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return rows, nil
+	return into.rows, nil
 }
 
 // Exec runs an INSERT, UPDATE or DELETE, and returns how many rows it wrote. They
@@ -63,14 +64,15 @@ func Exec(tx *eddy.Writer, sql string, args ...any) (int, error) {
 // as they are after an INSERT or UPDATE. The columns of a RETURNING clause go into
 // T as in [Query]. With no clause, T is the table's row type, or a struct with some
 // of its fields.
-func Returning[T any](tx *eddy.Writer, sql string, args ...any) (rows []T, err error) {
+func Returning[T any](tx *eddy.Writer, sql string, args ...any) ([]T, error) {
 	r := newRun(tx, sql, args)
-	err = r.write(func(c *conn) (err error) {
-		rows, err = returning[T](r, c)
-		return err
+	var into *sink[T]
+	err := r.write(func(c *conn) error {
+		into = sinkOf[T](r)
+		return returning(r, c, into)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return rows, nil
+	return into.rows, nil
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/internal/engine"
 	"github.com/eddy/eddy/internal/query"
-	"github.com/eddy/eddy/internal/value"
 )
 
 // WritableFile is a [File] that actions may write to.
@@ -34,21 +33,22 @@ func ExecFile(a *eddy.Actor, file WritableFile, sql string, args ...any) (int, e
 // RETURNING clause, as [Query] would.
 func ReturningFile[T any](a *eddy.Actor, file WritableFile, sql string, args ...any) ([]T, error) {
 	e, _ := engine.Of(a.DB())
-	limit, size := query.Budget{Rows: e.Limits.ReadRows, Bytes: e.Limits.ReadBytes}, 0
-	var rows []T
+	limit, used := query.Budget{Rows: e.Limits.ReadRows, Bytes: e.Limits.ReadBytes}, query.Budget{}
+	into := sink[T]{charge: func(bytes int) error {
+		used.Rows++
+		used.Bytes += bytes
+		return limit.Check(used)
+	}}
 	_, err := file.transact(a, sql, args, func(s *statement) error {
 		if s.ColumnCount() == 0 {
 			return s.Exec()
 		}
-		return eachRow[T](s, func(row value.JSON) (bool, error) {
-			size += len(row)
-			return true, errors.Join(limit.Check(query.Budget{Rows: len(rows) + 1, Bytes: size}), appendDecoded(value.Decoder{}, &rows, row))
-		})
+		return into.drain(s, false)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return rows, nil
+	return into.rows, nil
 }
 
 // writeLockWait is how long an action waits for its turn to write.

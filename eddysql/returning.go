@@ -14,46 +14,47 @@ import (
 // as they were passed, with no _id. So the clause is cut off, and runs afterwards
 // as a SELECT over the rows that were written.
 
-// returning runs a statement that writes, and returns the rows that it asks for.
-func returning[T any](r *run, c *conn) (rows []T, err error) {
+// returning runs a statement that writes, and gathers the rows that it asks for.
+func returning[T any](r *run, c *conn, into *sink[T]) error {
 	r.keeping = true
-	head, clause, found := cutToken(r.sql, "RETURNING")
-	if !found {
-		if err := c.execute(r.sql, r.args, r.change); err != nil {
-			return nil, err
-		}
-		for _, row := range r.listed {
-			if err := cmp.Or(r.charge(row), appendDecoded(r.call.Decoder(), &rows, row)); err != nil {
-				return nil, err
-			}
-		}
-		return rows, nil
+	if head, clause, found := cutToken(r.sql, "RETURNING"); found {
+		return r.writeAndSelect(c, head, clause, func(s *statement) error { return into.drain(s, false) })
 	}
+	if err := c.execute(r.sql, r.args, r.change); err != nil {
+		return err
+	}
+	for _, row := range r.listed {
+		if _, err := into.add(row); err != nil {
+			return err
+		}
+		if err := r.charge(len(row)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) writeAndSelect(c *conn, head, clause string, consume func(*statement) error) error {
 	if _, _, found := cutToken(head, ";"); found {
-		return nil, errSeveral
+		return errSeveral
 	}
 	write, err := c.statement(head)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	args := r.args
+	args, target, last := r.args, write.target, lastParameter(write)
 	if write.names == nil { // the clause may have more parameters
 		args = args[:min(len(args), write.BindCount())]
 	}
-	target, last := write.target, lastParameter(write)
 	if err := c.execute(head, args, r.change); err != nil {
-		return nil, err
+		return err
 	}
 	selection, err := c.selection(target, last, clause)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	r.writing, r.listing = false, true
-	err = c.execute(selection, r.args, func(s *statement) (err error) {
-		rows, err = collect[T](r, s, false)
-		return err
-	})
-	return rows, err
+	return c.execute(selection, r.args, consume)
 }
 
 // selection returns the SELECT that stands for a clause. It begins with the write's

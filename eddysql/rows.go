@@ -1,10 +1,10 @@
 package eddysql
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -22,38 +22,77 @@ type layout struct {
 type output struct {
 	name string // as written in JSON
 	as   class
+	// plain is the column's field, if that is a plain string. Text goes straight
+	// into it, and any other value by way of JSON.
+	plain *value.Field
 }
 
-// collect returns the statement's rows.
-func collect[T any](r *run, s *statement, onlyFirst bool) (rows []T, err error) {
-	decoder := r.call.Decoder()
-	err = eachRow[T](s, func(row value.JSON) (bool, error) {
-		return !onlyFirst, cmp.Or(r.charge(row), appendDecoded(decoder, &rows, row))
-	})
-	return rows, err
+// A sink gathers rows of type T, within limits.
+type sink[T any] struct {
+	decoder value.Decoder
+	// charge is told of each row, and its size.
+	charge func(bytes int) error
+	rows   []T
+	buf    []byte
 }
 
-// eachRow steps through the statement, and visits each row as the JSON of a T.
-func eachRow[T any](s *statement, visit func(value.JSON) (more bool, err error)) error {
+func sinkOf[T any](r *run) *sink[T] { return &sink[T]{decoder: r.call.Decoder(), charge: r.charge} }
+
+// drain adds the statement's rows.
+func (k *sink[T]) drain(s *statement, onlyFirst bool) error {
+	return s.eachRow(reflect.TypeFor[T](), func() (bool, error) { return !onlyFirst, k.addCurrent(s) })
+}
+
+func (k *sink[T]) addCurrent(s *statement) (err error) {
+	if k.buf, err = s.layout.appendRow(k.buf[:0], s.Stmt); err != nil {
+		return err
+	}
+	size := len(k.buf)
+	row, err := k.add(value.JSON(k.buf))
+	if err != nil {
+		return err
+	}
+	for i, o := range s.layout.outputs {
+		if o.plain == nil {
+			continue
+		}
+		text := s.ColumnText(i)
+		if !utf8.ValidString(text) {
+			return fmt.Errorf("column %q: %w", o.name, errBrokenText)
+		}
+		o.plain.In(reflect.ValueOf(row).Elem()).SetString(text)
+		size += len(o.name) + len(text)
+	}
+	return k.charge(size)
+}
+
+// add decodes a row, and leaves it to the caller to charge it.
+func (k *sink[T]) add(encoded value.JSON) (*T, error) {
+	var zero T
+	k.rows = append(k.rows, zero)
+	row := &k.rows[len(k.rows)-1]
+	if err := k.decoder.Decode(encoded, row); err != nil {
+		return nil, fmt.Errorf("row %d does not fit %v: %w", len(k.rows), reflect.TypeFor[T](), err)
+	}
+	return row, nil
+}
+
+// eachRow steps through the statement, which has the layout of goType for each visit.
+func (s *statement) eachRow(goType reflect.Type, visit func() (more bool, err error)) error {
 	// Stepping comes first, since it prepares again if a file's schema changed.
 	more := s.Step()
 	if s.Err() != nil {
 		return s.Err()
 	}
-	if goType, prepares := reflect.TypeFor[T](), s.Status(sqlite3.STMTSTATUS_REPREPARE, false); s.layout == nil || s.layout.goType != goType || s.prepares != prepares {
+	if prepares := s.Status(sqlite3.STMTSTATUS_REPREPARE, false); s.layout == nil || s.layout.goType != goType || s.prepares != prepares {
 		l, err := newLayout(s.Stmt, goType)
 		if err != nil {
 			return err
 		}
 		s.layout, s.prepares = l, prepares
 	}
-	buf := make([]byte, 0, 256)
 	for ; more; more = s.Step() {
-		var err error
-		if buf, err = s.layout.appendRow(buf[:0], s.Stmt); err != nil {
-			return err
-		}
-		if more, err = visit(value.JSON(buf)); err != nil || !more {
+		if more, err := visit(); err != nil || !more {
 			return err
 		}
 	}
@@ -83,20 +122,29 @@ func newLayout(s *sqlite3.Stmt, goType reflect.Type) (*layout, error) {
 		if target.Deref().Form == value.FormAny {
 			as = declaredClass(s.ColumnDeclType(i))
 		}
-		l.outputs = append(l.outputs, output{name, as})
+		o := output{name: name, as: as}
+		if target.Form == value.FormString {
+			o.plain = t.Field(name) // which is nil but in a struct
+		}
+		l.outputs = append(l.outputs, o)
 	}
 	return l, nil
 }
 
+// appendRow appends the current row as JSON, but for text that goes into plain fields.
 func (l *layout) appendRow(dst []byte, s *sqlite3.Stmt) (_ []byte, err error) {
 	if l.object {
 		dst = append(dst, '{')
 	}
 	for i, o := range l.outputs {
+		v := s.ColumnValue(i)
+		if o.plain != nil && v.Type() == sqlite3.TEXT {
+			continue
+		}
 		if l.object {
 			dst = value.AppendName(dst, o.name)
 		}
-		if dst, err = o.as.appendJSON(dst, s.ColumnValue(i)); err != nil {
+		if dst, err = o.as.appendJSON(dst, v); err != nil {
 			return nil, fmt.Errorf("column %q: %w", o.name, err)
 		}
 	}
@@ -104,13 +152,4 @@ func (l *layout) appendRow(dst []byte, s *sqlite3.Stmt) (_ []byte, err error) {
 		dst = append(dst, '}')
 	}
 	return dst, nil
-}
-
-func appendDecoded[T any](d value.Decoder, rows *[]T, row value.JSON) error {
-	var zero T
-	*rows = append(*rows, zero)
-	if err := d.Decode(row, &(*rows)[len(*rows)-1]); err != nil {
-		return fmt.Errorf("row %d does not fit %v: %w", len(*rows), reflect.TypeFor[T](), err)
-	}
-	return nil
 }

@@ -99,10 +99,10 @@ func (r *run) change(s *statement) error {
 }
 
 // charge counts a row of the result towards the function's limits.
-func (r *run) charge(row value.JSON) error {
+func (r *run) charge(bytes int) error {
 	r.returned.Rows++
-	r.returned.Bytes += len(row)
-	return r.call.Charge(1, len(row))
+	r.returned.Bytes += bytes
+	return r.call.Charge(1, bytes)
 }
 
 // connect calls f with a connection of its own, and again if the plan must be careful.
