@@ -12,12 +12,10 @@ import (
 	"github.com/eddy/eddy/internal/value"
 )
 
-// access is one way to read a table. SQLite tests every row against the statement's
-// conditions again, so an access may give too many rows, never too few.
-//
-// That is but for equalities. At first a statement is planned to trust them: SQLite
-// does not test them again, and its order may rest on them. If one then meets an
-// operand that has no key, the statement starts over with a careful plan.
+// access is one way to read a table. It must obey its equalities exactly: SQLite
+// does not test them again, and its order may rest on them. If one meets an operand
+// that has no key, the statement starts over, and leaves that column to SQLite.
+// Bounds are tested again, so they may give too many rows.
 type access struct {
 	index *store.Index
 	// terms are equalities on the index's leading columns, and then bounds on the
@@ -25,14 +23,14 @@ type access struct {
 	terms []term
 	// unindexed are the columns of further equalities, whose arguments come next.
 	// See [memo].
-	unindexed []column
+	unindexed []*column
 	desc      bool
 	// relevant is the columns that the statement names.
 	relevant []value.Path
 }
 
 type term struct {
-	class
+	*column
 	op sqlite3.IndexConstraintOp
 	// list says that the argument is all the values of an IN.
 	list bool
@@ -86,7 +84,7 @@ func (t *table) BestIndex(info *sqlite3.IndexInfo) error {
 		if term := best.terms[i]; term.list {
 			info.In(constraint, 1)
 		} else {
-			info.ConstraintUsage[constraint].Omit = term.isEquality() && !t.conn.run.careful
+			info.ConstraintUsage[constraint].Omit = term.isEquality()
 		}
 	}
 	best.useUnindexed(t, info)
@@ -143,9 +141,7 @@ func (t *table) candidate(info *sqlite3.IndexInfo, index *store.Index) *candidat
 		order = append(order, at)
 	}
 	c.rows = max(c.rows, 1) * lists
-	if !t.conn.run.careful || !slices.ContainsFunc(c.terms, term.isEquality) {
-		c.sort(t, info.OrderBy, order, constant)
-	}
+	c.sort(t, info.OrderBy, order, constant)
 	if c.cost = c.rows; !c.sorted && len(info.OrderBy) > 0 {
 		c.cost *= sortCost
 	}
@@ -157,7 +153,7 @@ func (t *table) candidate(info *sqlite3.IndexInfo, index *store.Index) *candidat
 func (c *candidate) use(t *table, info *sqlite3.IndexInfo, column int, ops []sqlite3.IndexConstraintOp, allowList bool) bool {
 	for i, constraint := range info.Constraint {
 		if list := info.In(i, -1); constraint.Column == column && t.keysServe(info, i, ops) && (allowList || !list) {
-			c.terms, c.constraints = append(c.terms, term{t.columns[column].class, constraint.Op, list}), append(c.constraints, i)
+			c.terms, c.constraints = append(c.terms, term{t.columns[column], constraint.Op, list}), append(c.constraints, i)
 			return true
 		}
 	}
@@ -178,7 +174,12 @@ func (c *candidate) useUnindexed(t *table, info *sqlite3.IndexInfo) {
 // keysServe reports whether the constraint at i has one of the ops, and compares as keys do.
 func (t *table) keysServe(info *sqlite3.IndexInfo, i int, ops []sqlite3.IndexConstraintOp) bool {
 	c := info.Constraint[i]
-	return c.Usable && c.Column >= 0 && slices.Contains(ops, c.Op) && t.columns[c.Column].class != classJSON && strings.EqualFold(info.Collation(i), "BINARY")
+	if !c.Usable || c.Column < 0 || !slices.Contains(ops, c.Op) {
+		return false
+	}
+	column := t.columns[c.Column]
+	return column.class != classJSON && strings.EqualFold(info.Collation(i), "BINARY") &&
+		(!slices.Contains(equalities, c.Op) || t.conn.run.trustsEquality(column))
 }
 
 // sort promises the order that the statement wants, if the index gives it.

@@ -28,11 +28,8 @@ type conn struct {
 	run    *run
 }
 
-// plan names a prepared statement. See [access] for careful.
-type plan struct {
-	sql     string
-	careful bool
-}
+// plan names a prepared statement: its text, and the columns that were keyless.
+type plan struct{ sql, keyless string }
 
 // setup is what a connection's plans rest on.
 type setup struct {
@@ -90,7 +87,10 @@ func (c *conn) execute(sql string, args []any, step func(*statement) error) erro
 }
 
 func (c *conn) statement(sql string) (*statement, error) {
-	key := plan{sql, c.run.careful}
+	key := plan{sql: sql}
+	for _, column := range c.run.keyless {
+		key.keyless += fmt.Sprintf("%p", column)
+	}
 	if s := c.statements[key]; s != nil {
 		return s, nil
 	}

@@ -29,9 +29,6 @@ type cursor struct {
 	members value.Finder
 }
 
-// errNoKey stops a statement whose plan trusted an equality that no key can serve.
-var errNoKey = errors.New("an operand has no key")
-
 func (c *cursor) Filter(number int, _ string, args ...sqlite3.Value) error {
 	if c.run.listing {
 		c.listed = c.run.listed
@@ -42,23 +39,19 @@ func (c *cursor) Filter(number int, _ string, args ...sqlite3.Value) error {
 }
 
 func (c *cursor) start(a *access, args []sqlite3.Value) error {
-	intervals, exact, err := a.appendIntervals(c.spare[:0], args, len(c.run.files) > 0)
-	switch {
-	case err != nil:
+	intervals, err := a.appendIntervals(c.spare[:0], args, len(c.run.files) > 0)
+	if err != nil {
 		return err
-	case exact:
-	case !c.run.careful:
-		return errNoKey
-	case a.index.IsByID(): // which can only look up whole keys
-		a = c.table.accesses[c.table.number(&access{index: c.table.ByCreation(), relevant: a.relevant})]
-		intervals = []store.Interval{store.Under(a.index.Prefix)}
+	}
+	key, err := memoKey(a.unindexed, args[len(a.terms):])
+	if err != nil {
+		return err
 	}
 	scan, err := c.run.scan(a)
 	if err != nil {
 		return err
 	}
-	key, keyed := memoKey(a.unindexed, args[len(a.terms):])
-	again := keyed && scan == c.scan && slices.Equal(intervals, c.intervals)
+	again := a.unindexed != nil && scan == c.scan && slices.Equal(intervals, c.intervals)
 	c.scan, c.intervals, c.spare, c.listed = scan, intervals, c.intervals, nil
 	if again && c.memo.rows != nil {
 		c.listed = c.memo.rows[key]
@@ -103,7 +96,7 @@ func (c *cursor) EOF() bool { return c.row == "" }
 
 func (c *cursor) Column(ctx sqlite3.Context, n int) error {
 	// Given no value, SQLite tells Update that the statement did not set the column.
-	if column := &c.table.columns[n]; !c.run.writing || !ctx.VTabNoChange() {
+	if column := c.table.columns[n]; !c.run.writing || !ctx.VTabNoChange() {
 		column.result(ctx, c.members.Member(column.path[0], n).Get(column.path[1:]))
 	}
 	return nil

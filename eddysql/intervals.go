@@ -10,29 +10,44 @@ import (
 	"github.com/eddy/eddy/internal/value"
 )
 
+// noKeyError says that an equality on a column met an operand that has no key.
+type noKeyError struct{ column *column }
+
+func (noKeyError) Error() string { return "an operand has no key" }
+
+// appendEqual appends the key of the column's values that equal v.
+func (c *column) appendEqual(dst []byte, v sqlite3.Value) ([]byte, error) {
+	dst, ok := c.appendKey(dst, v)
+	if !ok {
+		return nil, noKeyError{c}
+	}
+	return dst, nil
+}
+
 // appendIntervals appends the parts of the index that hold every row that can pass
-// the terms, in the order in which to read them. They are exact if they obey every
-// equality. Foreign says that an argument may be a column of an attached file.
-func (a *access) appendIntervals(dst []store.Interval, args []sqlite3.Value, foreign bool) (_ []store.Interval, exact bool, err error) {
+// the terms, in the order in which to read them. Foreign says that an argument may
+// be a column of an attached file.
+func (a *access) appendIntervals(dst []store.Interval, args []sqlite3.Value, foreign bool) (_ []store.Interval, err error) {
 	// A prefix is fixed, with one of the keys of the list put in at listAt.
 	fixed, list, listAt := append(make([]byte, 0, 128), a.index.Prefix...), []string{""}, 0
 	span := store.Interval{End: value.KeyEnd}
-	exact = true
-	for i := 0; i < len(a.terms) && exact; i++ {
-		switch t, end := a.terms[i], len(fixed); {
+	for i, t := range a.terms {
+		switch end := len(fixed); {
 		case !t.isEquality():
 			span = t.narrow(span, args[i], foreign)
 		case t.list:
-			var keys []string
-			if keys, exact, err = t.listKeys(args[i]); exact {
-				list, listAt = keys, end
+			if list, err = t.listKeys(args[i]); err != nil {
+				return nil, err
 			}
+			listAt = end
 		case t.op == sqlite3.INDEX_CONSTRAINT_ISNULL:
 			fixed = append(fixed, value.NullKey...)
 		default:
-			fixed, exact = t.appendKey(fixed, args[i])
+			if fixed, err = t.appendEqual(fixed, args[i]); err != nil {
+				return nil, err
+			}
 			if t.op == sqlite3.INDEX_CONSTRAINT_EQ && string(fixed[end:]) == value.NullKey { // nothing equals NULL
-				return dst, true, nil
+				return dst, nil
 			}
 		}
 	}
@@ -44,29 +59,29 @@ func (a *access) appendIntervals(dst []store.Interval, args []sqlite3.Value, for
 	if a.desc {
 		slices.Reverse(dst[len(dst)-len(list):])
 	}
-	return dst, exact, err
+	return dst, nil
 }
 
 // endOfList is SQLITE_DONE, which the driver does not name.
 const endOfList = sqlite3.ErrorCode(101)
 
-// listKeys returns the sorted keys of the values of an IN, or false if one has none.
-func (t term) listKeys(arg sqlite3.Value) (keys []string, ok bool, err error) {
+// listKeys returns the sorted keys of the values of an IN.
+func (t term) listKeys(arg sqlite3.Value) (keys []string, err error) {
 	v, err := arg.InFirst()
 	for ; err == nil; v, err = arg.InNext() {
 		key, ok := t.key(v)
 		if !ok {
-			return nil, false, nil
+			return nil, noKeyError{t.column}
 		}
 		if key != value.NullKey {
 			keys = append(keys, key)
 		}
 	}
 	if !errors.Is(err, endOfList) {
-		return nil, false, err
+		return nil, err
 	}
 	slices.Sort(keys)
-	return slices.Compact(keys), true, nil
+	return slices.Compact(keys), nil
 }
 
 // narrow returns the part of span that can pass a bound, which NULL never does.

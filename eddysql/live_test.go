@@ -25,6 +25,7 @@ func TestTheReadSetIsTheIntervalsAndColumnsUsed(t *testing.T) {
 	s.next("[one two! three]")
 	w.exec(`UPDATE messages SET room = 'a' WHERE room = 'b'`)
 	s.next("[one two! three x]")
+	w.watch(`SELECT count(*) FROM messages`).next("[6]").ignores(`UPDATE messages SET body = 'y'`)
 }
 
 func TestALimitNarrowsTheReadSet(t *testing.T) {
@@ -175,6 +176,8 @@ func TestPoliciesApply(t *testing.T) {
 	equal(t, ann.exec(`DELETE FROM messages WHERE body = 'two'`), 0)
 	_, err := ann.tryExec(`UPDATE messages SET body = iif(body = 'one', 'fine', 'bob')`)
 	equal(t, errors.Is(err, eddy.ErrForbidden), true)
+	_, err = returning[string](ann, `INSERT INTO messages (room) VALUES ('a') RETURNING _id`)
+	fails(t, err, "a read policy of table \"messages\" hides")
 
 	for _, step := range [][2]string{
 		{`UPDATE messages SET "meta.title" = 'public' WHERE body = 'two'`, "[one two three]"},

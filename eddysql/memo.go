@@ -15,7 +15,7 @@ import (
 // for, and goes on with its one scan from where that stopped. So it reads, and
 // depends on, no more than it would have. The zero memo is off.
 type memo struct {
-	columns []column
+	columns []*column
 	rows    map[string][]value.JSON
 	bytes   int
 }
@@ -23,13 +23,13 @@ type memo struct {
 // maxMemoBytes bounds the memos of one statement. Past it, cursors just scan.
 const maxMemoBytes = 64 << 20
 
-// memoKey returns the key of the rows that can equal args, or false if there is none.
-func memoKey(columns []column, args []sqlite3.Value) (string, bool) {
-	key, ok := make([]byte, 0, 64), len(columns) > 0
-	for i := 0; i < len(columns) && ok; i++ {
-		key, ok = columns[i].appendKey(key, args[i])
+// memoKey returns the key of the rows that can equal args.
+func memoKey(columns []*column, args []sqlite3.Value) (_ string, err error) {
+	key := make([]byte, 0, 64)
+	for i := 0; i < len(columns) && err == nil; i++ {
+		key, err = columns[i].appendEqual(key, args[i])
 	}
-	return string(key), ok
+	return string(key), err
 }
 
 // add files a row, if the memo is on.

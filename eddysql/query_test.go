@@ -29,6 +29,8 @@ func TestStatements(t *testing.T) {
 		`SELECT value FROM messages, json_each(tags)`:                                                                                       "[x y]",
 		`SELECT body FROM messages WHERE room = 'b' OR "meta.title" = 'T' ORDER BY body`:                                                    "[four two]",
 		`SELECT date(86400, 'unixepoch', '+1 day') || unixepoch('1970-01-02')`:                                                              "[1970-01-0386400]",
+		`SELECT body FROM messages WHERE room IN (SELECT 'B' COLLATE NOCASE)`:                                                               "[four]",
+		`SELECT body FROM messages WHERE (body, room COLLATE NOCASE) /**/ IN (VALUES ('four', 'B'), ('', ''))`:                              "[four]",
 		"SELECT 1; -- a comment": "[1]",
 	} {
 		equal(t, fmt.Sprint(query[any](w, sql)), want)
@@ -38,14 +40,15 @@ func TestStatements(t *testing.T) {
 func TestIndexesServeConditionsAndOrder(t *testing.T) {
 	w := declare(t).open()
 	for sql, want := range map[string]string{
-		`SELECT * FROM messages WHERE room = 'a' ORDER BY _creationTime DESC`:      "by_room",
-		`SELECT * FROM messages WHERE room IN ('a', 'b') ORDER BY room`:            "by_room",
-		`SELECT room, count(*) FROM messages GROUP BY room`:                        "by_room",
-		`SELECT * FROM messages WHERE "meta.title" > 'a' ORDER BY "meta.title"`:    "by_title",
-		`SELECT * FROM messages WHERE _id = 'x'`:                                   "by_id",
-		`SELECT * FROM messages WHERE _creationTime > 5`:                           "by_creation",
-		`SELECT * FROM messages WHERE room = 'a' COLLATE NOCASE`:                   "by_creation",
-		`SELECT * FROM users u JOIN messages m ON u._id = m.author WHERE room = 1`: "by_room by_id",
+		`SELECT * FROM messages WHERE room = 'a' ORDER BY _creationTime DESC`:          "by_room",
+		`SELECT * FROM messages WHERE room IN ('a', 'b') ORDER BY room`:                "by_room",
+		`SELECT room, count(*) FROM messages GROUP BY room`:                            "by_room",
+		`SELECT * FROM messages WHERE "meta.title" > 'a' ORDER BY "meta.title"`:        "by_title",
+		`SELECT * FROM messages WHERE _id = 'x'`:                                       "by_id",
+		`SELECT * FROM messages WHERE _creationTime > 5`:                               "by_creation",
+		`SELECT * FROM messages WHERE room = 'a' COLLATE NOCASE`:                       "by_creation",
+		`SELECT * FROM messages WHERE room IN ('a', 'b') AND body COLLATE NOCASE = ''`: "by_room",
+		`SELECT * FROM users u JOIN messages m ON u._id = m.author WHERE room = 1`:     "by_room by_id",
 	} {
 		var used []string
 		for _, step := range query[map[string]any](w, "EXPLAIN QUERY PLAN "+sql) {
@@ -242,6 +245,7 @@ func TestAStatementThatStartsOverCountsItsRowsOnce(t *testing.T) {
 	w.exec(`UPDATE messages SET room = '1' WHERE room = 'b'`)
 	const bodies = `SELECT body FROM json_each('["a", 1]') CROSS JOIN messages ON room = +value`
 	equal(t, query[string](w, bodies), []string{"one", "two", "three", "four"})
+	equal(t, query[string](w, `SELECT body FROM messages WHERE (room, body) IN (SELECT CAST(score AS REAL), 'four' FROM users)`), []string{"four"})
 	equal(t, w.exec(`INSERT INTO users (name) `+bodies), 4)
 	equal(t, query[int](w, `SELECT count(*) FROM users`), []int{6})
 }

@@ -30,6 +30,8 @@ type sample struct {
 	Big  *eddy.BigInt `json:"big"`
 	Blob *[]byte      `json:"blob"`
 	N    *nested      `json:"n"`
+	// Pad makes some rows too large for their index entries.
+	Pad string `json:"pad"`
 }
 
 // twin is a table of Eddy's, and a plain one with the same rows and no index.
@@ -82,7 +84,7 @@ var integers = map[string]int{"-1": -1, "0": 0, "1": 1, "5": 5, "900719925474099
 
 // put writes a random row to both tables, through the typed API.
 func (w *twin) put(id eddy.ID[sample]) {
-	var row sample
+	row := sample{Pad: strings.Repeat("x", pick(w, 0, 0, 3000))}
 	var literals []string
 	row.I = maybe(w, &literals, integers)
 	row.F = maybe(w, &literals, map[string]float64{"0.0": math.Copysign(0, -1), "0.5": 0.5, "1": 1, "5": 5, "-9e999": math.Inf(-1), "'NaN'": math.NaN()})
@@ -122,11 +124,19 @@ func (w *twin) change() {
 	}
 	sql := pick(w, `UPDATE t SET i = "n.x", "n.x" = i`, `UPDATE t SET ok = NOT ok`, `UPDATE t SET s = '5', f = 0.5`, `DELETE FROM t`)
 	sql += ` WHERE ` + w.condition("t") + ` AND ` + w.condition("t")
-	n, err := w.tryExec(sql)
 	must(w.t, w.plain.Exec(sql))
-	if err != nil || n != int(w.plain.Changes()) {
-		w.t.Fatalf("%s: wrote %d rows, want %d: %v", sql, n, w.plain.Changes(), err)
-	}
+	changes := int(w.plain.Changes())
+	later, ordered := w.statement()
+	want := w.expected(later, ordered)
+	must(w.t, w.write(func(tx *eddy.Writer) error {
+		if n, err := eddysql.Exec(tx, sql); err != nil || n != changes {
+			return fmt.Errorf("%s: wrote %d rows, want %d: %w", sql, n, changes, err)
+		}
+		if got, err := actual(tx, later, ordered); err != nil || !slices.Equal(got, want) {
+			return fmt.Errorf("%s, then %s: got %d rows, want %d: %w", sql, later, len(got), len(want), err)
+		}
+		return nil
+	}))
 }
 
 func (w *twin) column(table string) string {
@@ -143,15 +153,17 @@ func (w *twin) operator() string {
 	return pick(w, " = ", " = ", " = ", " IS ", " < ", " <= ", " > ", " >= ", " <> ")
 }
 
+func (w *twin) collation() string { return pick(w, "", "", "", " COLLATE NOCASE", " COLLATE RTRIM") }
+
 func (w *twin) condition(table string) string {
 	column := w.column(table)
-	switch w.IntN(16) {
+	switch w.IntN(20) {
 	case 0:
 		return column + pick(w, " IS NULL", " IS NOT NULL", "", " GLOB 'a*'", " GLOB '5*'", " LIKE 'a%'")
 	case 1, 2:
 		return fmt.Sprintf("%s IN (%s, %s, %s)", column, w.constant(), w.constant(), w.constant())
 	case 3:
-		return fmt.Sprintf("%s IN (SELECT %s FROM t sub WHERE %s)", column, w.column("sub"), w.condition("sub"))
+		return fmt.Sprintf("%s IN (SELECT %s FROM t sub WHERE %s)", column, w.column("sub")+w.collation(), w.condition("sub"))
 	case 4:
 		return fmt.Sprintf("%s BETWEEN %s AND %s", column, w.constant(), w.constant())
 	case 5:
@@ -164,6 +176,15 @@ func (w *twin) condition(table string) string {
 		return table + "._id" + pick(w, " = ", " > ") + pick(w, w.constant(), "'"+string(pick(w, w.ids...))+"'")
 	case 9:
 		return w.constant() + w.operator() + column
+	case 10:
+		return fmt.Sprintf("(%s, %s) IN (SELECT %s, %s FROM t sub)", column+w.collation(), w.column(table)+w.collation(),
+			w.column("sub")+w.collation(), w.column("sub")+w.collation())
+	case 11:
+		return fmt.Sprintf("(%s, %s) IN (VALUES (%s, %s), (%s, %s))", column+w.collation(), w.column(table)+w.collation(),
+			w.constant()+w.collation(), w.constant(), w.constant(), w.constant()+w.collation())
+	case 12:
+		return fmt.Sprintf("(%s, %s)%s(SELECT %s, %s)", column+w.collation(), w.column(table)+w.collation(), w.operator(),
+			w.constant()+w.collation(), w.constant()+w.collation())
 	}
 	return column + w.operator() + w.constant()
 }
@@ -183,10 +204,11 @@ func (w *twin) statement() (sql string, ordered bool) {
 		where += " AND " + w.condition("a")
 	}
 	x, y, direction := w.column("a"), w.column("a"), pick(w, "", " DESC")
-	switch w.IntN(9) {
-	case 0:
-		return fmt.Sprintf("SELECT a._id || b._id FROM t a %s t b ON %s%s%s%s",
-			pick(w, "JOIN", "LEFT JOIN", "CROSS JOIN"), w.column("b"), w.operator(), x, where), false
+	switch w.IntN(11) {
+	case 0, 8, 9:
+		on := w.column("b") + w.operator() + x + pick(w, "", " AND "+w.column("b")+" = "+y, " AND "+w.condition("b"))
+		return fmt.Sprintf("SELECT concat(a._id, '-', b._id) FROM t a %s JOIN t b ON %s%s",
+			pick(w, "", "", "LEFT", "CROSS", "RIGHT", "FULL"), on, pick(w, where, where, "", " WHERE "+w.condition("b"))), false
 	case 1:
 		return fmt.Sprintf("SELECT %s FROM t a%s GROUP BY %s", shown(x, "count(*)", "max("+y+")"), pick(w, "", where), x), false
 	case 2:
@@ -221,7 +243,7 @@ func (w *twin) expected(sql string, ordered bool) []string {
 	return rows
 }
 
-func actual(q *eddy.Reader, sql string, ordered bool) ([]string, error) {
+func actual(q eddy.Source, sql string, ordered bool) ([]string, error) {
 	nullable, err := eddysql.Query[*string](q, sql)
 	var rows []string
 	for _, row := range nullable {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/ncruces/go-sqlite3"
 )
@@ -77,18 +75,4 @@ func lastParameter(s *statement) string {
 		return cmp.Or(s.BindName(n), fmt.Sprint("?", n))
 	}
 	return "NULL"
-}
-
-// token matches SQLite's strings, quoted names, comments, words and parameters, and
-// the end of a statement. A doubled quote makes two tokens of one, which does no harm.
-var token = regexp.MustCompile(`(?s)'[^']*'|"[^"]*"|` + "`[^`]*`" + `|\[[^]]*]|--[^\n]*|/\*.*?(?:\*/|$)|[:@#]?[\w$\x{80}-\x{10ffff}]+|;`)
-
-// cutToken is strings.Cut for a reserved word, which no bare name can be, or a semicolon.
-func cutToken(sql, word string) (before, after string, found bool) {
-	for _, at := range token.FindAllStringIndex(sql, -1) {
-		if at[1]-at[0] == len(word) && strings.EqualFold(sql[at[0]:at[1]], word) {
-			return sql[:at[0]], sql[at[1]:], true
-		}
-	}
-	return sql, "", false
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/eddy/eddy"
 	"github.com/eddy/eddy/eddytype"
@@ -26,8 +27,10 @@ type run struct {
 	manual       bool
 	dependencies []Dependency
 
-	// careful says that the first attempt met an operand with no key. See [access].
-	careful bool
+	// keyless are the columns whose equalities are left to SQLite. See [access].
+	keyless []*column
+	// collated is whether the statement hides a collation, once that is known.
+	collated *bool
 	attempt
 }
 
@@ -105,7 +108,7 @@ func (r *run) charge(bytes int) error {
 	return r.call.Charge(1, bytes)
 }
 
-// connect calls f with a connection of its own, and again if the plan must be careful.
+// connect calls f with a connection of its own, and again for each keyless column.
 func (r *run) connect(f func(*conn) error) error {
 	ctx := r.call.Context()
 	if ctx.Err() != nil {
@@ -121,12 +124,15 @@ func (r *run) connect(f func(*conn) error) error {
 	}
 	err = db.with(setup{sources, r.call.UnbuiltIndexes()}, func(c *conn) error {
 		defer c.SetInterrupt(c.SetInterrupt(ctx))
-		if err := r.try(c, f); !errors.Is(r.failure, errNoKey) {
-			return err
+		for {
+			err := r.try(c, f)
+			noKey, ok := errors.AsType[noKeyError](r.failure)
+			if !ok {
+				return err
+			}
+			_ = r.call.Charge(-r.returned.Rows, -r.returned.Bytes) // the next row is checked
+			r.keyless = append(r.keyless, noKey.column)
 		}
-		_ = r.call.Charge(-r.returned.Rows, -r.returned.Bytes) // the next row is checked
-		r.careful = true
-		return r.try(c, f)
 	})
 	switch {
 	case err == nil:
@@ -153,6 +159,15 @@ func (r *run) try(c *conn, f func(*conn) error) (err error) {
 		}
 	}()
 	return c.explain(f(c))
+}
+
+// trustsEquality reports whether keys can decide the statement's equalities on c.
+func (r *run) trustsEquality(c *column) bool {
+	if r.collated == nil {
+		r.collated = new(hidesCollation(r.sql))
+	}
+	holdsText := c.class == classText || c.class == classReal // by its NaN
+	return !slices.Contains(r.keyless, c) && (!holdsText || !*r.collated)
 }
 
 // fail keeps the error of a callback, and returns it.

@@ -16,7 +16,7 @@ import (
 type table struct {
 	*store.Table
 	conn    *conn
-	columns []column
+	columns []*column
 	// accesses are those that the planner was offered, by their numbers.
 	accesses []*access
 }
@@ -29,7 +29,7 @@ type column struct {
 }
 
 // name undoes the escapes of the path's written names.
-func (c column) name() string {
+func (c *column) name() string {
 	names := make([]string, len(c.path))
 	for i, written := range c.path {
 		names[i], _ = value.JSON(`"` + strings.TrimPrefix(written, "$") + `"`).Text()
@@ -46,7 +46,7 @@ func newTable(c *conn, stored *store.Table) *table {
 	for _, index := range stored.Indexes {
 		for _, path := range index.Columns {
 			if columnType, err := t.Type.Column(path); err == nil && t.position(path) < 0 { // within a map
-				t.columns = append(t.columns, column{path, classOf(columnType)})
+				t.columns = append(t.columns, &column{path, classOf(columnType)})
 			}
 		}
 	}
@@ -59,7 +59,7 @@ func (t *table) addFields(at value.Path, structure *value.Type, enclosing []*val
 		return
 	}
 	for _, f := range structure.Fields {
-		t.columns = append(t.columns, column{append(slices.Clip(at), f.Name), classOf(f.Type)})
+		t.columns = append(t.columns, &column{append(slices.Clip(at), f.Name), classOf(f.Type)})
 	}
 	for _, f := range structure.Fields {
 		t.addFields(append(slices.Clip(at), f.Name), f.Type.Deref(), append(enclosing, structure))
@@ -67,7 +67,7 @@ func (t *table) addFields(at value.Path, structure *value.Type, enclosing []*val
 }
 
 func (t *table) position(path value.Path) int {
-	return slices.IndexFunc(t.columns, func(c column) bool { return slices.Equal(c.path, path) })
+	return slices.IndexFunc(t.columns, func(c *column) bool { return slices.Equal(c.path, path) })
 }
 
 func (t *table) declaration() string {

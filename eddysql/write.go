@@ -85,11 +85,11 @@ func (t *table) count(r *run, id string) error {
 		return nil
 	}
 	row, err := r.call.Current(t.Name, id)
-	if err != nil {
-		return err
+	if errors.Is(err, eddy.ErrNotFound) {
+		return eddytype.Errorf(eddytype.CodeForbidden, "a read policy of table %q hides a row that the statement wrote, so it cannot be returned; use eddysql.Exec", t.Name)
 	}
 	r.listed = append(r.listed, row)
-	return nil
+	return err
 }
 
 // assign returns row with the values that the statement gave.

@@ -1,0 +1,57 @@
+package eddysql
+
+import (
+	"regexp"
+	"strings"
+)
+
+// SQLite parses the statements. This file finds the few reserved words in them
+// that it does not tell a virtual table about.
+
+// token matches strings, quoted names, comments, words, parameters and punctuation.
+// A doubled quote makes two tokens of one, which does no harm.
+var token = regexp.MustCompile(`(?s)'[^']*'|"[^"]*"|` + "`[^`]*`" + `|\[[^]]*]|--[^\n]*|/\*.*?(?:\*/|$)|[:@#]?[\w$\x{80}-\x{10ffff}]+|[;()]`)
+
+// cutToken is strings.Cut for a reserved word, which no bare name can be, or a semicolon.
+func cutToken(sql, word string) (before, after string, found bool) {
+	for _, at := range token.FindAllStringIndex(sql, -1) {
+		if at[1]-at[0] == len(word) && strings.EqualFold(sql[at[0]:at[1]], word) {
+			return sql[:at[0]], sql[at[1]:], true
+		}
+	}
+	return sql, "", false
+}
+
+// hidesCollation reports whether an IN may have a COLLATE within the parentheses on
+// either side. SQLite would report its collation as BINARY all the same.
+func hidesCollation(sql string) bool {
+	if !strings.Contains(strings.ToUpper(sql), "COLLATE") {
+		return false
+	}
+	// A group is a pair of parentheses. What follows its WHERE is not among its values.
+	type group struct{ afterIN, inWhere, collated bool }
+	open := []group{{}}
+	var afterIN, afterCollated bool
+	for _, word := range token.FindAllString(sql, -1) {
+		if strings.HasPrefix(word, "--") || strings.HasPrefix(word, "/*") {
+			continue
+		}
+		word = strings.ToUpper(word)
+		inner, closedCollated := &open[len(open)-1], false
+		switch {
+		case word == "IN" && afterCollated, word == ")" && inner.afterIN && inner.collated:
+			return true
+		case word == "(":
+			open = append(open, group{afterIN: afterIN})
+		case word == ")" && len(open) > 1:
+			closedCollated, open = inner.collated, open[:len(open)-1]
+		case word == "WHERE" || word == "SELECT" || word == "VALUES":
+			inner.inWhere = word == "WHERE"
+		}
+		if inner = &open[len(open)-1]; (word == "COLLATE" || closedCollated) && !inner.inWhere {
+			inner.collated = true
+		}
+		afterIN, afterCollated = word == "IN", closedCollated
+	}
+	return false
+}
