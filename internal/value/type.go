@@ -298,7 +298,7 @@ func (t *Type) Column(path Path) (*Type, error) {
 		case at.Field(name) != nil:
 			at = at.Field(name).Type
 		case at.Kind() != KindAny:
-			return nil, fmt.Errorf("%v has no column %q", t.Go, path)
+			return nil, fmt.Errorf("%v has no column %q; columns go by their JSON names", t.Go, path)
 		}
 	}
 	return at, nil
