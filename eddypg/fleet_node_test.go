@@ -26,6 +26,7 @@ const fleetVariable = "EDDY_FLEET_APP"
 
 var fleetApps = map[string]func(seed uint64) (*eddy.App, cli.Config){
 	"registers": registersApp,
+	"model":     modelApp,
 }
 
 func init() {

@@ -107,6 +107,13 @@ func (f *fleet) await(what string, done func() bool) {
 	f.must(f.ctx.Err())
 }
 
+// patiently returns a context for one wait.
+func (f *fleet) patiently() context.Context {
+	ctx, cancel := context.WithTimeout(f.ctx, fleetPatience)
+	f.t.Cleanup(cancel)
+	return ctx
+}
+
 func (f *fleet) awaitHealth() {
 	for _, n := range f.nodes {
 		f.await(n.name+" to be healthy", n.healthy)
