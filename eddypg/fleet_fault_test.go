@@ -20,7 +20,8 @@ type fleetFault struct {
 }
 
 var fleetFaults = []fleetFault{
-	{"is killed", func(_ *fleet, n *fleetNode) func() {
+	{"is killed in mid-commit", func(f *fleet, n *fleetNode) func() {
+		f.loseAnswer(n, fleetCommit)
 		n.kill()
 		return n.start
 	}},
@@ -46,29 +47,41 @@ var fleetFaults = []fleetFault{
 		return n.proxy.Heal
 	}},
 	{"loses answers from Postgres", func(f *fleet, n *fleetNode) func() {
-		// Rows travel as JSON, so a request with a creation time in it is a commit.
-		for _, marker := range []string{"_creationTime", "", "_creationTime"} {
-			lost, goal := n.proxy.CutAfter(marker), f.writes.Load()+fleetPace
-			f.await("an answer to be lost", func() bool {
-				select {
-				case <-lost:
-					return true
-				default:
-					return f.writes.Load() >= goal // The node may have no clients.
-				}
-			})
+		for _, marker := range []string{fleetCommit, "", fleetCommit} {
+			f.loseAnswer(n, marker)
 		}
 		return func() {}
 	}},
 }
 
-// disturb takes the fleet through every fault once, and leaves it healthy. Postgres is
-// restarted during one node's fault, and crashes during another's.
+// fleetCommit marks a request to Postgres as a commit, since rows travel as JSON.
+const fleetCommit = "_creationTime"
+
+// loseAnswer returns once n has missed the answer to a request that holds marker, or
+// has turned out to have no clients that write.
+func (f *fleet) loseAnswer(n *fleetNode, marker string) {
+	lost, goal := n.proxy.CutAfter(marker), f.writes.Load()+fleetPace
+	f.await("an answer to be lost", func() bool {
+		select {
+		case <-lost:
+			return true
+		case <-time.After(50 * time.Millisecond):
+			return f.writes.Load() >= goal
+		}
+	})
+}
+
+// disturb takes the fleet through every fault once, and leaves it healthy. Alongside
+// some of them, Postgres is restarted, crashes, or has its whole log trimmed.
 func (f *fleet) disturb() {
 	dice := f.newDice(1)
 	alongside := make([]func(*rand.Rand), len(fleetFaults))
 	alongside[0] = func(dice *rand.Rand) { f.outage("is restarted", f.postgres.Stop, dice) }
 	alongside[1] = func(dice *rand.Rand) { f.outage("crashes", f.postgres.Crash, dice) }
+	alongside[2] = func(*rand.Rand) {
+		f.note("the log", "is trimmed")
+		trimAll(f.t, f.database)
+	}
 	dice.Shuffle(len(alongside), func(i, j int) { alongside[i], alongside[j] = alongside[j], alongside[i] })
 
 	f.awaitWrites(fleetPace)

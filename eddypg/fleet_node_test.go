@@ -40,7 +40,7 @@ func init() {
 		os.Exit(1)
 	}()
 	app, config := fleetApps[name](seed)
-	config.Postgres = eddypg.Log
+	config.Postgres = eddypg.Fleet
 	cli.Main(app, config)
 	os.Exit(0)
 }
@@ -60,10 +60,10 @@ type fleetNode struct {
 	exited  chan struct{}
 }
 
-func newFleetNode(f *fleet, name, database string) *fleetNode {
+func newFleetNode(f *fleet, name string) *fleetNode {
 	addr, err := pgtest.FreeAddr()
 	f.must(err)
-	n := &fleetNode{fleet: f, name: name, addr: addr.String(), dir: f.t.TempDir(), proxy: pgtest.NewProxy(f.t, database)}
+	n := &fleetNode{fleet: f, name: name, addr: addr.String(), dir: f.t.TempDir(), proxy: pgtest.NewProxy(f.t, f.database)}
 	n.start()
 	f.t.Cleanup(func() {
 		n.kill()

@@ -38,6 +38,7 @@ type fleet struct {
 	ctx      context.Context
 	abort    context.CancelFunc
 	postgres *pgtest.Server
+	database string
 	nodes    []*fleetNode
 	web      *http.Client
 	// writes counts the clients' finished writes, which pace the faults.
@@ -68,9 +69,9 @@ func eachFleet(t *testing.T, app string, test func(*fleet)) {
 			f.dice = f.newDice(0)
 			f.ctx, f.abort = context.WithCancel(t.Context())
 			t.Cleanup(f.web.CloseIdleConnections)
-			database := f.postgres.Database(t)
+			f.database = f.postgres.Database(t)
 			for _, name := range []string{"node a", "node b", "node c"} {
-				f.nodes = append(f.nodes, newFleetNode(f, name, database))
+				f.nodes = append(f.nodes, newFleetNode(f, name))
 			}
 			f.awaitHealth()
 			test(f)
