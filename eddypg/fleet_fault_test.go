@@ -8,6 +8,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/zeebo/xxh3"
 )
 
 // fleetPace is how many writes must finish during each fault, and again after it.
@@ -74,7 +76,7 @@ func (f *fleet) loseAnswer(n *fleetNode, marker string) {
 // disturb takes the fleet through every fault once, and leaves it healthy. Alongside
 // some of them, Postgres is restarted, crashes, or has its whole log trimmed.
 func (f *fleet) disturb() {
-	dice := f.newDice(1)
+	dice := f.newDice(xxh3.HashString(f.app)) // Each test has an order of its own.
 	alongside := make([]func(*rand.Rand), len(fleetFaults))
 	alongside[0] = func(dice *rand.Rand) { f.outage("is restarted", f.postgres.Stop, dice) }
 	alongside[1] = func(dice *rand.Rand) { f.outage("crashes", f.postgres.Crash, dice) }
@@ -132,5 +134,6 @@ func (f *fleet) evict(n *fleetNode) {
 }
 
 func (f *fleet) note(who, what string) {
+	f.t.Helper()
 	f.t.Logf("%s after %d writes, %s %s", time.Now().Format("15:04:05.000"), f.writes.Load(), who, what)
 }
