@@ -69,7 +69,7 @@ func readBackup(ctx context.Context, r io.Reader, each func(key, v []byte) error
 	if string(header) != backupHeader {
 		return errors.New("this is not a backup that this version of Eddy reads; for rows in JSON or CSV, use import")
 	}
-	frame, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
+	frame, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(16<<20)) // Backup uses 4 MiB
 	if err != nil {
 		return err
 	}

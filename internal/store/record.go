@@ -11,7 +11,7 @@ import (
 // A record is a key and a value, led by their two lengths. Backups and the
 // sorter's runs are sequences of records, ended by one with no key.
 
-// maxRecordBytes keeps a damaged length from being allocated.
+// maxRecordBytes is far above any row.
 const maxRecordBytes = 1 << 30
 
 func appendLengths(dst []byte, key, v int) []byte {
@@ -46,10 +46,15 @@ func newRecordReader(r io.Reader) *recordReader {
 // next returns false at the end, or on an error.
 func (r *recordReader) next() bool {
 	keyBytes, valueBytes := r.length(), r.length()
+	// Memory grows with what is there, not with what a damaged length claims.
+	both := r.key[:0]
+	for r.err == nil && len(both) < keyBytes+valueBytes {
+		read, more := len(both), min(keyBytes+valueBytes-len(both), max(len(both), 1<<20))
+		both = slices.Grow(both, more)[:read+more]
+		_, r.err = io.ReadFull(r.r, both[read:])
+	}
 	if r.err == nil {
-		both := slices.Grow(r.key[:0], keyBytes+valueBytes)[:keyBytes+valueBytes]
 		r.key, r.value = both[:keyBytes], both[keyBytes:]
-		_, r.err = io.ReadFull(r.r, both)
 	}
 	if errors.Is(r.err, io.EOF) {
 		r.err = io.ErrUnexpectedEOF
