@@ -46,7 +46,6 @@ const closedError = () => new EddyError("CLOSED", "the client is closed");
 export class EddyClient {
   readonly #options: DriverOptions;
   readonly #results: Results;
-  readonly #updates = new Map<string, OptimisticUpdate>();
   readonly #topics = new Map<string, Listeners<[event: unknown, sender: string | null]>>();
   readonly #connectionListeners: Listeners;
   #connectionState = CONNECTING;
@@ -113,7 +112,7 @@ export class EddyClient {
 
   /** Sets the optimistic update of every call of a mutation, those restored from the outbox too. */
   optimistic<M extends Mutation>(mutation: M, update: OptimisticUpdate<M>): void {
-    this.#updates.set(mutation.name, update as OptimisticUpdate);
+    this.#results.predict(mutation.name, update as OptimisticUpdate);
     this.#show();
   }
 
@@ -198,12 +197,7 @@ export class EddyClient {
       this.#results.set(key, error ? { status: "error", error } : { status: "ready", data: value });
       this.#options.storage?.saveResult(session.subject, key, error ? undefined : value).catch(this.#options.error);
     }
-    this.#results.show(
-      session.writes.layers.flatMap((call) => {
-        const update = this.#updates.get(call.udfPath);
-        return update ? { call, update } : [];
-      }),
-    );
+    this.#results.show(() => session.writes.layers);
     this.#showConnection();
   }
 

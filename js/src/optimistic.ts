@@ -13,18 +13,19 @@ export interface LocalResults {
 /** Predicts a mutation's effect. It runs again over each new result, so it must be pure. */
 export type OptimisticUpdate<M extends Mutation = Mutation> = (local: LocalResults, args: ArgsOf<M>) => void;
 
-export interface Layer {
+interface Layer {
   readonly call: Call;
   readonly update: OptimisticUpdate;
 }
 
-/** Returns, by key, the results that the layers replace. A layer that throws has no effect. */
+/** Returns, by key, the results that the layers and those beneath replace. A layer that throws has no effect. */
 export function applyLayers(
   layers: Layer[],
+  beneath: Map<string, unknown>,
   results: ReadonlyMap<string, { call: Call; base: QueryState<unknown> }>,
   report: Report,
 ): Map<string, unknown> {
-  let overlay = new Map<string, unknown>();
+  let overlay = beneath;
   for (const layer of layers) {
     const next = new Map(overlay);
     const read = (key: string) => (next.has(key) ? next.get(key) : results.get(key)?.base.data);

@@ -1,4 +1,4 @@
-import { applyLayers, type Layer } from "./optimistic.js";
+import { applyLayers, type OptimisticUpdate } from "./optimistic.js";
 import type { Call } from "./protocol/messages.js";
 import { share } from "./protocol/share.js";
 import { Listeners, LOADING, type QueryState, type Report } from "./store.js";
@@ -26,7 +26,10 @@ export class Results {
   /** Entries whose base has changed since `show`, or that a layer covered then. */
   #dirty = new Set<string>();
   #rebased = false;
-  #layers: Layer[] = [];
+  readonly #updates = new Map<string, OptimisticUpdate>();
+  /** The calls whose updates were last applied, and the results that those replaced. */
+  #calls: readonly Call[] = [];
+  #overlay = new Map<string, unknown>();
 
   constructor(keepWarmMs: number, events: ResultEvents) {
     this.#keepWarmMs = keepWarmMs;
@@ -44,6 +47,7 @@ export class Results {
       if (this.#entries.get(key) !== entry) return;
       entry.expiry = setTimeout(() => {
         this.#entries.delete(key);
+        this.#overlay.delete(key);
         this.#events.expired(key);
       }, this.#keepWarmMs);
     });
@@ -65,6 +69,12 @@ export class Results {
     this.#rebased = true;
   }
 
+  /** Sets a mutation's optimistic update, which is seen after the next `show`. */
+  predict(name: string, update: OptimisticUpdate): void {
+    this.#updates.set(name, update);
+    this.#rebased = true;
+  }
+
   /** Forgets every answer, and opens every subscription again. */
   reset(): void {
     for (const [key, { call }] of this.#entries) {
@@ -73,14 +83,18 @@ export class Results {
     }
   }
 
-  /** Lays the layers over the answers. Every result changes before any listener hears of it. */
-  show(layers: Layer[]): void {
-    const sameLayers =
-      layers.length === this.#layers.length &&
-      layers.every(({ call, update }, i) => call === this.#layers[i]?.call && update === this.#layers[i].update);
-    if (sameLayers && !this.#rebased) return;
+  /** Lays the pending calls' updates over the answers. Every result changes before any listener hears of it. */
+  show(pending: () => readonly Call[]): void {
+    const calls = this.#updates.size > 0 ? pending() : this.#calls;
+    if (calls === this.#calls && !this.#rebased) return;
 
-    const overlay = applyLayers(layers, this.#entries, this.#events.error);
+    // A further call lies over the others, which need not run again.
+    const kept = !this.#rebased && this.#calls.every((call, i) => call === calls[i]) ? this.#calls.length : 0;
+    const layers = calls.slice(kept).flatMap((call) => {
+      const update = this.#updates.get(call.udfPath);
+      return update ? { call, update } : [];
+    });
+    const overlay = applyLayers(layers, kept > 0 ? this.#overlay : new Map(), this.#entries, this.#events.error);
     const changed: Entry[] = [];
     for (const key of new Set([...this.#dirty, ...overlay.keys()])) {
       const entry = this.#entries.get(key);
@@ -92,7 +106,8 @@ export class Results {
     }
     this.#dirty = new Set(overlay.keys());
     this.#rebased = false;
-    this.#layers = layers;
+    this.#calls = calls;
+    this.#overlay = overlay;
     for (const entry of changed) entry.listeners.call();
   }
 

@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
-import type { Transport } from "../src/index.js";
+import { mintId, type Transport } from "../src/index.js";
 import { api } from "./api.js";
 import { bodies, pass, reconnect, room, seeded, send, signedIn, start, watchList } from "./fixture.js";
 
@@ -143,6 +143,23 @@ describe("the link", () => {
     await expect(send(client, "two")).rejects.toMatchObject({ code: "CLOSED" });
     expect(vi.getTimerCount()).toBe(0);
   });
+});
+
+test("a burst of writes runs each optimistic update once, until an answer comes", async () => {
+  const { server, connect } = start();
+  const client = connect();
+  const { store } = watchList(client);
+  await pass();
+  let runs = 0;
+  client.optimistic(api.chat.send, (local, sent) => {
+    runs++;
+    local.update(api.chat.list, (rows) => [...rows, { _id: mintId("messages"), _creationTime: 0, ...sent }]);
+  });
+  const texts = Array.from({ length: 20 }, (_, i) => String(i));
+  const calls = texts.map((text) => send(client, text));
+  expect([runs, bodies(store.getSnapshot().data)]).toEqual([20, texts]);
+  await Promise.all(calls);
+  expect([bodies(server.rows), bodies(store.getSnapshot().data)]).toEqual([texts, texts]);
 });
 
 describe("what is not sent again", () => {

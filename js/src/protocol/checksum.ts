@@ -16,9 +16,17 @@ let scratch = new Uint8Array(1024);
 
 const mix = (h: number) => Math.imul(h ^ (h >>> 16), MIXER);
 
-function textSum(text: string): number {
+/** Puts text in the scratch as UTF-8, and returns its length there. */
+function spell(text: string): number {
   if (scratch.length < text.length * 3) scratch = new Uint8Array(text.length * 3);
-  const length = utf8.encodeInto(text, scratch).written;
+  // For short ASCII, a call of the encoder costs more than a loop.
+  let i = 0;
+  for (; i < text.length && text.length < 128 && text.charCodeAt(i) < 0x80; i++) scratch[i] = text.charCodeAt(i);
+  return i === text.length ? i : utf8.encodeInto(text, scratch).written;
+}
+
+function textSum(text: string): number {
+  const length = spell(text);
   let h = mix(length);
   for (let i = 0; i < length; i++) {
     h ^= (scratch[i] as number) << (8 * (i & 3));
@@ -27,14 +35,26 @@ function textSum(text: string): number {
   return mix(mix(h));
 }
 
+/** Rows repeat their names. */
+const nameSums = new Map<string, number>();
+
+function nameSum(name: string): number {
+  let sum = nameSums.get(name);
+  if (sum === undefined) {
+    if (nameSums.size === 1024) nameSums.clear();
+    sum = textSum(JSON.stringify(encodeName(name)).slice(1, -1));
+    nameSums.set(name, sum);
+  }
+  return sum;
+}
+
 function objectSum(object: Record<string, unknown>, before: unknown): number {
   const known = objectSums.get(object);
   if (known !== undefined) return known;
   const old = isObject(before) ? before : {};
   let members = 0;
   for (const name of Object.keys(object)) {
-    const nameSum = textSum(JSON.stringify(encodeName(name)).slice(1, -1));
-    members = (members + mix(mix(nameSum + mix(checksum(object[name], old[name]))))) | 0;
+    members = (members + mix(mix(nameSum(name) + mix(checksum(object[name], old[name]))))) | 0;
   }
   const sum = mix(mix(members + OBJECT_SEED));
   objectSums.set(object, sum);

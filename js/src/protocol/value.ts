@@ -12,10 +12,21 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 export const encodeName = (name: string): string => (name.startsWith("$") ? `$${name}` : name);
 export const decodeName = (name: string): string => (name.startsWith("$$") ? name.slice(1) : name);
 
-const toBase64 = (bytes: Uint8Array) => btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+function toBase64(bytes: Uint8Array): string {
+  let text = "";
+  // In pieces, since each byte is an argument.
+  for (let at = 0; at < bytes.length; at += 4096) {
+    text += Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + 4096));
+  }
+  return btoa(text);
+}
 
-export const fromBase64 = (text: string): Uint8Array =>
-  Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (char) => char.charCodeAt(0));
+export function fromBase64(text: string): Uint8Array {
+  const chars = atob(text.replaceAll("-", "+").replaceAll("_", "/"));
+  const bytes = new Uint8Array(chars.length);
+  for (let i = 0; i < chars.length; i++) bytes[i] = chars.charCodeAt(i);
+  return bytes;
+}
 
 export const viewOfBase64 = (text: string): DataView => new DataView(fromBase64(text).buffer);
 
@@ -47,9 +58,24 @@ export function encode(value: unknown): Json {
   return Object.fromEntries(names.sort().map((name) => [encodeName(name), encode(value[name])]));
 }
 
+/** An object that is the same on the wire is returned as it is, with no copy. */
 export function decode(json: Json | undefined): unknown {
   if (typeof json !== "object" || json === null) return json ?? null;
   if (Array.isArray(json)) return json.map(decode);
+  const names = Object.keys(json);
+  if (names.some((name) => name[0] === "$")) return decodeMarked(json);
+  let decoded: Record<string, unknown> = json;
+  for (const name of names) {
+    const member = decode(json[name]);
+    if (member === json[name]) continue;
+    if (decoded === json) decoded = { ...json };
+    decoded[name] = member;
+  }
+  return decoded;
+}
+
+/** Decodes a tagged value, or an object with an escaped name. */
+function decodeMarked(json: { [name: string]: Json }): unknown {
   const members = Object.entries(json);
   if (members.length === 1) {
     if (typeof json.$float === "string") return viewOfBase64(json.$float).getFloat64(0, true);

@@ -24,12 +24,13 @@ export interface Caller {
 interface Pending {
   readonly write: Write;
   readonly caller: Caller;
-  readonly layered: boolean;
-  /** Set while the write is on its way on this connection. */
-  requestId?: string;
   /** Another connection may have applied it, so any result may already show it. */
   inDoubt: boolean;
-  commit?: { ts: number; value: unknown };
+}
+
+interface Committed extends Pending {
+  readonly ts: number;
+  readonly value: unknown;
 }
 
 export interface WriteEvents {
@@ -43,7 +44,15 @@ export interface WriteEvents {
 export class Writes {
   readonly #clientId: string;
   readonly #events: WriteEvents;
-  #pending: Pending[] = [];
+  // A write moves from waiting to sent, under its request id, to committed. After a drop or a
+  // refusal it goes back to the front of waiting.
+  #waiting: Pending[] = [];
+  readonly #sent = new Map<string, Pending>();
+  #committed: Committed[] = [];
+  /** The writes that have a layer, and those of them that are in doubt. */
+  #layered = new Set<Write>();
+  readonly #doubted = new Set<Write>();
+  #layers?: readonly Write[];
   #nextSeq = 0;
   #lastRequestId = 0;
   #paused = false;
@@ -56,22 +65,25 @@ export class Writes {
   }
 
   get unanswered(): number {
-    return this.#pending.filter((pending) => !pending.commit).length;
+    return this.#waiting.length + this.#sent.size;
   }
 
-  /** The writes whose optimistic updates lie over the results. */
-  get layers(): Write[] {
-    return this.#pending.filter((pending) => pending.layered).map((pending) => pending.write);
+  /** The writes whose optimistic updates lie over the results. It is the same array until they change. */
+  get layers(): readonly Write[] {
+    this.#layers ??= [...this.#layered];
+    return this.#layers;
   }
 
   /** Whether results must wait, lest they show a write both in itself and as its layer. */
   get inDoubt(): boolean {
-    return !this.#paused && this.#pending.some((pending) => pending.inDoubt && pending.layered && !pending.commit);
+    return !this.#paused && this.#doubted.size > 0;
   }
 
   add(call: Call, caller: Caller): Write {
     const write = { ...call, clientId: this.#clientId, seq: this.#nextSeq++, madeAt: Date.now() };
-    this.#pending.push({ write, caller, layered: true, inDoubt: false });
+    this.#waiting.push({ write, caller, inDoubt: false });
+    this.#layered.add(write);
+    this.#layers = undefined;
     return write;
   }
 
@@ -90,56 +102,82 @@ export class Writes {
       },
     };
     const nameOf = (write: Write) => `${write.clientId}:${write.seq}`;
-    const known = new Set(this.#pending.map((pending) => nameOf(pending.write)));
-    const found = stored
-      .filter((write) => write.clientId !== this.#clientId && !known.has(nameOf(write)))
-      .map((write) => ({ write, caller, layered: first, inDoubt: true }));
-    this.#pending = first ? [...found, ...this.#pending] : [...this.#pending, ...found];
+    const known = new Set([...this.#committed, ...this.#waiting].map((pending) => nameOf(pending.write)));
+    const writes = stored.filter((write) => write.clientId !== this.#clientId && !known.has(nameOf(write)));
+    const found = writes.map((write) => ({ write, caller, inDoubt: true }));
+    this.#waiting = first ? [...found, ...this.#waiting] : [...this.#waiting, ...found];
+    if (!first) return;
+    this.#layered = new Set([...writes, ...this.#layered]);
+    this.#layers = undefined;
+    for (const write of writes) this.#doubted.add(write);
   }
 
   outgoing(limit: Limit): ClientMessage[] {
     const messages: ClientMessage[] = [];
-    if (this.#paused) return messages;
-    let oldest: number | undefined;
-    for (const pending of this.#pending) {
-      if (pending.commit) continue;
+    if (this.#paused || this.#waiting.length === 0) return messages;
+    let oldest = this.#oldestSent();
+    for (const pending of this.#waiting.splice(0)) {
       // Only a write's own client lets its receipt go: that client may still need the result.
       const own = pending.write.clientId === this.#clientId;
       if (own) oldest ??= pending.write.seq;
-      if (pending.requestId) continue;
-      pending.requestId = `m${++this.#lastRequestId}`;
+      const requestId = `m${++this.#lastRequestId}`;
       const ackedThrough = own && oldest ? oldest - 1 : undefined;
       const { madeAt, ...write } = pending.write;
-      const message: ClientMessage = { type: "Mutation", requestId: pending.requestId, ...write, ackedThrough };
+      const message: ClientMessage = { type: "Mutation", requestId, ...write, ackedThrough };
       const refusal = pending.inDoubt && Date.now() - madeAt > RESEND_MS ? expired() : limit.refusal(message);
-      if (refusal) this.#fail(pending, refusal);
-      else messages.push(message);
+      if (refusal) {
+        this.#fail(pending, refusal);
+        continue;
+      }
+      this.#sent.set(requestId, pending);
+      messages.push(message);
     }
     return messages;
   }
 
+  #oldestSent(): number | undefined {
+    for (const { write } of this.#sent.values()) if (write.clientId === this.#clientId) return write.seq;
+    return undefined;
+  }
+
   receive(response: Response): void {
-    const pending = this.#pending.find(({ requestId }) => requestId === response.requestId);
+    const pending = this.#sent.get(response.requestId);
     if (!pending) return;
     if (!response.success && response.code === undefined) {
       this.#paused = true;
-      for (const later of this.#pending.slice(this.#pending.indexOf(pending))) later.requestId = undefined;
+      this.#sendAgain([...this.#sent.keys()].indexOf(response.requestId));
       this.#events.paused(this.#refusals++);
       return;
     }
     this.#refusals = 0;
+    this.#sent.delete(response.requestId);
     if (response.success) {
-      this.#events.answered(pending.write);
-      pending.commit = { ts: response.ts ?? 0, value: decode(response.value) };
+      this.#answered(pending.write);
+      this.#committed.push({ ...pending, ts: response.ts ?? 0, value: decode(response.value) });
     } else {
       this.#fail(pending, errorOf(response));
     }
   }
 
-  #fail(pending: Pending, error: EddyError): void {
-    this.#events.answered(pending.write);
-    this.#pending = this.#pending.filter((other) => other !== pending);
-    pending.caller.reject(error);
+  #sendAgain(from: number): void {
+    const again = [...this.#sent].slice(from);
+    for (const [requestId] of again) this.#sent.delete(requestId);
+    this.#waiting = [...again.map(([, pending]) => pending), ...this.#waiting];
+  }
+
+  #answered(write: Write): void {
+    this.#doubted.delete(write);
+    this.#events.answered(write);
+  }
+
+  #fail({ write, caller }: Pending, error: EddyError): void {
+    this.#answered(write);
+    this.#lift(write);
+    caller.reject(error);
+  }
+
+  #lift(write: Write): void {
+    if (this.#layered.delete(write)) this.#layers = undefined;
   }
 
   resume(): void {
@@ -148,27 +186,30 @@ export class Writes {
 
   /** Ends the writes that results standing at ts show. */
   retire(ts: number): void {
-    this.#pending = this.#pending.filter(({ commit, caller }) => {
-      if (!commit || commit.ts > ts) return true;
-      caller.resolve(commit.value);
+    this.#committed = this.#committed.filter((committed) => {
+      if (committed.ts > ts) return true;
+      this.#lift(committed.write);
+      committed.caller.resolve(committed.value);
       return false;
     });
   }
 
   disconnect(): void {
     this.#paused = false;
-    for (const pending of this.#pending) {
-      pending.inDoubt ||= pending.requestId !== undefined;
-      pending.requestId = undefined;
-      // Its layer stays, but its caller need not wait for the network to return.
-      if (pending.commit) pending.caller.resolve(pending.commit.value);
+    for (const pending of this.#sent.values()) {
+      pending.inDoubt = true;
+      if (this.#layered.has(pending.write)) this.#doubted.add(pending.write);
     }
+    this.#sendAgain(0);
+    // Their layers stay, but their callers need not wait for the network to return.
+    for (const { caller, value } of this.#committed) caller.resolve(value);
   }
 
   /** Fails the callers that still wait. Adopted writes have none, and stay in the outbox. */
   abandon(error: EddyError): void {
     this.disconnect();
-    for (const { write, caller } of this.#pending.splice(0)) {
+    for (const { write, caller } of [...this.#committed.splice(0), ...this.#waiting.splice(0)]) {
+      this.#lift(write);
       if (write.clientId === this.#clientId) caller.reject(error);
     }
   }
