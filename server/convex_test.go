@@ -3,7 +3,6 @@ package server_test
 import (
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -283,17 +282,7 @@ func pagedSite(t *testing.T) *site {
 		_, err := notes.Insert(tx, n)
 		return map[string]int{"$": 1}, err
 	})
-	var err error
-	if s.db, err = app.Open(eddy.Options{InMemory: true, Logger: slog.New(slog.DiscardHandler), Limits: eddy.Limits{ReadRows: 20}}); err != nil {
-		t.Fatal(err)
-	}
-	s.Server = server.New(s.db, server.Options{})
-	t.Cleanup(func() {
-		s.Close()
-		if err := s.db.Close(); err != nil {
-			t.Error(err)
-		}
-	})
+	s.open(app, eddy.Limits{ReadRows: 20}, server.Options{})
 	return s
 }
 

@@ -90,18 +90,22 @@ func newSite(t testing.TB, opts server.Options) *site {
 	if opts.Authenticate == nil {
 		opts.Authenticate = s.authenticate
 	}
+	s.open(app, eddy.Limits{}, opts)
+	return s
+}
+
+func (s *site) open(app *eddy.App, limits eddy.Limits, opts server.Options) {
 	var err error
-	if s.db, err = app.Open(eddy.Options{InMemory: true, Logger: slog.New(slog.DiscardHandler)}); err != nil {
-		t.Fatal(err)
+	if s.db, err = app.Open(eddy.Options{InMemory: true, Logger: slog.New(slog.DiscardHandler), Limits: limits}); err != nil {
+		s.t.Fatal(err)
 	}
 	s.Server = server.New(s.db, opts)
-	t.Cleanup(func() {
+	s.t.Cleanup(func() {
 		s.Close()
 		if err := s.db.Close(); err != nil {
-			t.Error(err)
+			s.t.Error(err)
 		}
 	})
-	return s
 }
 
 // authenticate takes tokens like "ann", and "ann 5s" for one that expires.
