@@ -30,6 +30,19 @@ func BenchmarkEdit(b *testing.B) {
 	}
 }
 
+// BenchmarkFirstResult times a subscription to a list that the server has ready.
+func BenchmarkFirstResult(b *testing.B) {
+	s := newSite(b, "websocket")
+	c := s.plain()
+	call(s, c, seed, SeedArgs{inLobby, 10_000})
+	b.ReportAllocs()
+	for b.Loop() {
+		sub := list.Subscribe(c, inLobby)
+		next(s, sub)
+		sub.Close()
+	}
+}
+
 // BenchmarkMutation times inserts through one client, with the database in memory.
 func BenchmarkMutation(b *testing.B) {
 	for _, goroutines := range []int{1, 64} {

@@ -23,6 +23,7 @@ func FuzzImportFile(f *testing.F) {
 		f.Add(text, uint8(0))
 	}
 	rowType, _ := value.TypeOf(reflect.TypeFor[order]())
+	id := value.String(value.NewID(1))
 	options := []Options{
 		{}, {Decimal: decimalComma, Dates: dayFirst}, {Unknown: keepUnknown, AllowEmpty: true}, {Encoding: "windows-1252", Unknown: dropUnknown},
 		{Dates: excelDays, Format: "csv"}, {Dates: unixSeconds, Separator: "tab"}, {Format: "json", Columns: map[string]string{"a": "ship.zip", "b": ""}},
@@ -35,7 +36,7 @@ func FuzzImportFile(f *testing.F) {
 				t.Fatalf("after line %d, line %d gave %s", last, line, row)
 			}
 			last = line
-			row = row.Set(value.Path{"_creationTime"}, "1706659200000.5") // as the engine would
+			row = row.Set(value.IDPath, id).Set(value.Path{"_creationTime"}, "1706659200000.5") // as the engine would
 			if stored, err := rowType.Conform(row, value.Decoder{}); err == nil {
 				export = append(export, string(stored))
 			}
