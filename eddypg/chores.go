@@ -2,6 +2,9 @@ package eddypg
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"time"
 
@@ -12,7 +15,12 @@ import (
 func (l *log) listen(ctx context.Context) {
 	own := link{config: l.link.config}
 	for ctx.Err() == nil {
-		if own.exec(ctx, callTime, `LISTEN eddy`) == nil {
+		wait, err := time.Second, l.probe(ctx, &own)
+		if errors.Is(err, errDeaf) {
+			wait = keepTime
+			l.logger.Warn("notifications do not arrive, as behind a pooler in transaction mode, so other nodes' writes show later")
+		}
+		if err == nil && own.exec(ctx, callTime, `LISTEN eddy`) == nil {
 			_ = own.use(ctx, 0, func(ctx context.Context, conn *pgx.Conn) (err error) { // polling goes on meanwhile
 				for err == nil {
 					err = conn.PgConn().WaitForNotification(ctx)
@@ -20,11 +28,32 @@ func (l *log) listen(ctx context.Context) {
 				return err
 			})
 		}
+		own.close()
 		select {
-		case <-time.After(time.Second):
+		case <-time.After(wait):
 		case <-ctx.Done():
 		}
 	}
+}
+
+var errDeaf = errors.New("a notification did not arrive")
+
+// probe tries a channel of its own first. A pooler would leave the real one with a session
+// that it gives to others, and log a warning for every commit.
+func (l *log) probe(ctx context.Context, own *link) error {
+	channel, other := fmt.Sprintf("eddy_%x", rand.Uint64()), link{config: own.config}
+	defer other.close()
+	if err := own.exec(ctx, callTime, `LISTEN `+channel); err != nil {
+		return err
+	}
+	if err := other.exec(ctx, callTime, `NOTIFY `+channel); err != nil {
+		return err
+	}
+	err := own.use(ctx, callTime, func(ctx context.Context, conn *pgx.Conn) error { return conn.PgConn().WaitForNotification(ctx) })
+	if errors.Is(err, context.DeadlineExceeded) && other.exec(ctx, time.Second, `SELECT`) == nil {
+		return errDeaf
+	}
+	return err
 }
 
 // notified takes the timestamp of a new entry, or nothing for a new broadcast.

@@ -116,7 +116,10 @@ func TestFolderAheadOfPostgresIsNoticedAndKept(t *testing.T) {
 	_, err := s.list.Call(patient(t), a, eddy.None{})
 	wantCode(t, err, eddytype.CodeUnavailable)
 	must(t, a.Close())
-	for range 2 { // ahead of the log, and then beside it
+	for round := range 3 { // ahead of the log, beside it, and behind what is left of it
+		if round == 2 {
+			trimAll(t, url)
+		}
 		_, err = tryOpen(t, s.App, url, dir)
 		wantError(t, err, "commits that Postgres lacks")
 		eddytest.Call(t, open(t, s.App, url), s.put, "later")

@@ -62,15 +62,14 @@ func (l *log) Broadcast(message []byte) { l.relay.send(message) }
 // One Read returns at most pageEntries, and stops after the entry that reaches pageBytes.
 const pageEntries, pageBytes = 512, 4 << 20
 
-func (l *log) Read(ctx context.Context, after store.Position, turn bool) (entries []replica.Entry, end bool, err error) {
-	var size int
+func (l *log) Read(ctx context.Context, after store.Position, turn bool) (entries []replica.Entry, end int64, err error) {
 	batch, start := new(pgx.Batch), time.Now()
 	if turn {
 		batch.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
 		batch.Queue(`SELECT eddy.take_turn()`)
 	}
 	batch.Queue(`SELECT * FROM eddy.read($1, $2, $3)`, after.TS, pageEntries, pageBytes).Query(func(rows pgx.Rows) (err error) {
-		entries, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (replica.Entry, error) { return scanEntry(row, &size) })
+		entries, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (replica.Entry, error) { return scanEntry(row, &end) })
 		return err
 	})
 	err = l.link.use(ctx, callTime+l.patience, func(ctx context.Context, conn *pgx.Conn) error {
@@ -87,24 +86,20 @@ func (l *log) Read(ctx context.Context, after store.Position, turn bool) (entrie
 		l.evict(ctx)
 		return l.Read(ctx, after, false)
 	case err != nil:
-		return nil, false, err
-	}
-	if end = len(entries) <= pageEntries && size < pageBytes; !end {
-		l.Yield()
+		return nil, 0, err
 	}
 	return entries[1:], end, nil
 }
 
-func scanEntry(row pgx.CollectableRow, total *int) (e replica.Entry, err error) {
+func scanEntry(row pgx.CollectableRow, end *int64) (e replica.Entry, err error) {
 	var (
-		size      int
 		tables    pgtype.FlatArray[string]
 		ids, docs pgtype.FlatArray[[]byte]
 	)
-	if err := row.Scan(&e.TS, &e.Mark, &size, &e.Claims, &tables, &ids, &docs); err != nil {
+	if err := row.Scan(&e.TS, &e.Mark, end, &e.Claims, &tables, &ids, &docs); err != nil {
 		return e, err
 	}
-	*total, e.Rows = *total+size, make([]replica.Row, len(tables))
+	e.Rows = make([]replica.Row, len(tables))
 	for i, table := range tables {
 		e.Rows[i] = replica.Row{Table: table, ID: string(ids[i]), JSON: value.JSON(docs[i])}
 	}
@@ -133,6 +128,9 @@ func (l *log) Append(ctx context.Context, after store.Position, e *replica.Entry
 		keys[i], size = keyOf(ids[i]), size+len(row.Table)+len(row.ID)+len(row.JSON)
 	}
 	batch := new(pgx.Batch)
+	if size > 1<<20 { // a role's limit could refuse it for ever
+		batch.Queue(`SELECT set_config('statement_timeout', '0', true)`)
+	}
 	batch.Queue(`SELECT eddy.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, after.TS, after.Mark, e.TS, e.Mark, size, e.Claims, tables, ids, keys, docs).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&taken) })
 	if l.hasTurn() {

@@ -3,7 +3,10 @@
 package eddypg_test
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"log/slog"
 	"strings"
 	"sync"
 	"testing"
@@ -112,7 +115,8 @@ func TestUniqueIndexBindsNodesThatDoNotDeclareIt(t *testing.T) {
 	eddytest.Call(t, a, old.remove, eddytest.Call(t, a, old.put, "ann")) // a refused node leaves no rule
 	eddytest.Call(t, a, old.remove, twin)
 
-	b := open(t, strict.App, url)
+	strictDir := t.TempDir()
+	b := openIn(t, strict.App, url, strictDir)
 	eddytest.Call(t, b, strict.put, "bob")
 	for i := range 2 { // a mere restart lifts nothing
 		_, err = old.put.Call(patient(t), a, "bob")
@@ -130,8 +134,24 @@ func TestUniqueIndexBindsNodesThatDoNotDeclareIt(t *testing.T) {
 	wantCode(t, err, eddytype.CodeUnavailable)
 	must(t, small.Close())
 
+	fresh := open(t, old.App, url) // nor does an old node that is added
+	_, err = old.put.Call(patient(t), fresh, "bob")
+	wantCode(t, err, eddytype.CodeNotUnique)
+
 	must(t, b.Close())
-	eddytest.Call(t, open(t, old.App, url), old.put, "bob") // a deploy without the index does
+	eddytest.Call(t, openIn(t, old.App, url, strictDir), old.put, "bob") // a deploy without the index does
+}
+
+func TestUniqueIndexLapsesOnceNoNodeDeclaresIt(t *testing.T) {
+	t.Parallel()
+	url, old, strict := pgtest.Database(t), newShop(), newShop()
+	strict.items.Unique("by_name", "name")
+	b := open(t, strict.App, url)
+	eddytest.Call(t, b, strict.put, "bob")
+	must(t, b.Close())
+	execSQL(t, url, `UPDATE eddy.rows SET doc = convert_to(jsonb_set(convert_from(doc, 'UTF8')::jsonb, '{rules,0,until}', '1')::text, 'UTF8')
+		WHERE table_name = '_rules'`)
+	eddytest.Call(t, open(t, old.App, url), old.put, "bob")
 }
 
 func TestMigrationRunsOnceWhileNodesStartTogether(t *testing.T) {
@@ -197,4 +217,45 @@ func TestOldNodeLeavesAJobThatItDoesNotKnow(t *testing.T) {
 	}
 	close(release)
 	awaitNames(t, sub, "known newer")
+}
+
+func TestJobThatOneNodeFailsAndAnotherDoesIsNotRetried(t *testing.T) {
+	t.Parallel()
+	url, broken, sound, ctx := pgtest.Database(t), newShop(), newShop(), patient(t)
+	failed, proceed, recorded := make(chan int64, 8), make(chan struct{}), make(chan struct{})
+	eddy.Mutation(broken.App, "tick", func(*eddy.Writer, eddy.None) (eddy.None, error) {
+		return eddy.None{}, errors.New("on this node only")
+	}).Cron("tick", "@every 2s", eddy.None{})
+	eddy.Mutation(sound.App, "tick", func(tx *eddy.Writer, _ eddy.None) (eddy.ID[item], error) {
+		select {
+		case <-proceed:
+		case <-tx.Context().Done():
+		}
+		return sound.items.Insert(tx, item{Name: "tick"})
+	}).Cron("tick", "@every 2s", eddy.None{})
+	// A failure is logged before it is recorded, so the log can hold that back.
+	holdBack := &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == "attempt" {
+			failed <- a.Value.Int64()
+			<-recorded
+		}
+		return a
+	}}
+	a, err := broken.Open(eddy.Options{InMemory: true, Fleet: eddypg.Fleet(url), Logger: slog.New(slog.NewTextHandler(io.Discard, holdBack))})
+	must(t, err)
+	defer a.Close()
+	sub := sound.list.Subscribe(open(t, sound.App, url), eddy.None{})
+	defer sub.Close()
+	<-failed
+	proceed <- struct{}{}
+	awaitNames(t, sub, "tick", "")
+	close(recorded)
+	select {
+	case attempt := <-failed:
+		if attempt != 1 {
+			t.Errorf("a job that was done got attempt %d", attempt)
+		}
+	case <-ctx.Done():
+		t.Error("the job never came again")
+	}
 }

@@ -49,22 +49,26 @@ AS $$
       AND datname = current_database() AND wait_event_type = 'Client' AND xact_start < now() - interval '2s'
 $$;
 
--- The entry at a timestamp, without its rows, and those after it.
+-- The entry at a timestamp, without its rows, and those after it. The last one's reach is the log's end.
 CREATE FUNCTION eddy.read(since bigint, most_entries int, most_bytes bigint)
-RETURNS TABLE (ts bigint, mark bigint, size bigint, claims bytea, tables text[], ids bytea[], docs bytea[]) LANGUAGE plpgsql STABLE
+RETURNS TABLE (ts bigint, mark bigint, reach bigint, claims bytea, tables text[], ids bytea[], docs bytea[]) LANGUAGE plpgsql STABLE
 SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cache_mode = force_generic_plan
 AS $$
 DECLARE
     e eddy.log;
 BEGIN
     FOR e IN SELECT * FROM eddy.log l WHERE l.ts >= since ORDER BY l.ts LOOP
-        ts := e.ts; mark := e.mark; size := 0;
+        ts := e.ts; mark := e.mark; reach := e.ts;
         IF e.ts > since THEN
-            size := e.size; claims := e.claims; tables := e.tables; ids := e.ids; docs := e.docs;
+            claims := e.claims; tables := e.tables; ids := e.ids; docs := e.docs;
             most_entries := most_entries - 1; most_bytes := most_bytes - e.size;
         END IF;
+        IF most_entries <= 0 OR most_bytes <= 0 THEN
+            reach := (SELECT max(l.ts) FROM eddy.log l);
+            RETURN NEXT;
+            RETURN;
+        END IF;
         RETURN NEXT;
-        EXIT WHEN most_entries <= 0 OR most_bytes <= 0;
     END LOOP;
 END $$;
 

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ const (
 	claimAfter = 4
 	// Claims are renewed, so that those of a node that has died or frozen run out.
 	claimRenewal, claimLife = time.Second, 3 * time.Second
+	// The log carries a node's oldest maxClaims, and whole tables for one with over maxClaimedReads.
+	maxClaims, maxClaimedReads = 4, 1024
 )
 
 // claimSet is all the claims of one node, as the log carries them. It replaces the last.
@@ -46,7 +49,8 @@ type claimedRead struct {
 type claims struct {
 	c    *Committer
 	node int64
-	own  map[*job][]*query.Read
+	// own holds the jobs that claim, oldest first.
+	own []*job
 	// edition counts the changes of own. The last entry offered carries offered,
 	// or is without claims if that is 0, and the log has had told since toldAt.
 	edition, offered, told int
@@ -61,19 +65,29 @@ type foreignClaims struct {
 
 // lost notes that another node has upset a run of j.
 func (cs *claims) lost(j *job) {
-	if j.losses++; j.losses >= claimAfter || j.took > turnTime {
-		cs.own[j] = j.reads
-		cs.edition++
+	if j.losses++; j.losses < claimAfter && j.took <= turnTime {
+		return
 	}
+	cs.drop(j)
+	i, _ := slices.BinarySearchFunc(cs.own, j.ticket, func(other *job, ticket uint64) int { return cmp.Compare(other.ticket, ticket) })
+	cs.own, j.claimed = slices.Insert(cs.own, i, j), true
+	cs.changedAt(i)
 }
 
 func (cs *claims) drop(jobs ...*job) {
 	for _, j := range jobs {
-		if _, ok := cs.own[j]; ok {
-			delete(cs.own, j)
-			cs.edition++
-			cs.c.arrived.Ring()
+		if j.claimed {
+			i := slices.Index(cs.own, j)
+			cs.own, j.claimed = slices.Delete(cs.own, i, i+1), false
+			cs.changedAt(i)
 		}
+	}
+}
+
+func (cs *claims) changedAt(i int) {
+	if i < maxClaims {
+		cs.edition++
+		cs.c.arrived.Ring()
 	}
 }
 
@@ -87,13 +101,8 @@ func (cs *claims) offer() []byte {
 		return nil
 	}
 	set := claimSet{Node: cs.node}
-	for j, reads := range cs.own {
-		claimed := make([]claimedRead, len(reads))
-		for i, read := range reads {
-			x := read.Index
-			claimed[i] = claimedRead{x.Table.Name, x.Identity, []byte(strings.TrimPrefix(read.Start, x.Prefix)), []byte(strings.TrimPrefix(read.End, x.Prefix))}
-		}
-		set.Claims = append(set.Claims, claim{j.ticket, claimed})
+	for _, j := range cs.own[:min(len(cs.own), maxClaims)] {
+		set.Claims = append(set.Claims, claim{j.ticket, portable(j.reads)})
 	}
 	cs.offered = cs.edition
 	text, _ := json.Marshal(set) // it is numbers, names and bytes
@@ -138,6 +147,20 @@ func (cs *claims) honour(text []byte) {
 	})
 }
 
+func portable(reads []*query.Read) (claimed []claimedRead) {
+	for _, read := range reads {
+		switch x := read.Index; {
+		case len(reads) <= maxClaimedReads:
+			start, end := strings.TrimPrefix(read.Start, x.Prefix), strings.TrimPrefix(read.End, x.Prefix)
+			claimed = append(claimed, claimedRead{x.Table.Name, x.Identity, []byte(start), []byte(end)})
+		case !slices.ContainsFunc(claimed, func(r claimedRead) bool { return r.Table == x.Table.Name }):
+			claimed = append(claimed, claimedRead{Table: x.Table.Name})
+		}
+	}
+	return claimed
+}
+
+// in returns the whole table for an index that t lacks.
 func (r claimedRead) in(t *store.Table) query.Read {
 	i := slices.IndexFunc(t.Indexes, func(x *store.Index) bool { return x.Identity == r.Index })
 	if i < 0 {

@@ -275,9 +275,7 @@ func (c *Committer) stop(err error) {
 // newest returns the overlay of all pending writes.
 func (c *Committer) newest() store.Overlay {
 	for ; c.overlaid < len(c.pending); c.overlaid++ {
-		for _, change := range c.pending[c.overlaid].changes {
-			c.overlay = c.overlay.With(change)
-		}
+		c.overlay = c.overlay.With(c.pending[c.overlaid].changes...)
 	}
 	return c.overlay
 }

@@ -17,6 +17,7 @@ func (c *Committer) admit(j *job) *run {
 	if j.ticket > 0 {
 		var older *Tx
 		if older, j.contested = c.olderReservation(j.changes, j.ticket); older != nil {
+			j.sequence.parked = j
 			older.enqueue([]*job{j})
 			return nil
 		}
@@ -121,11 +122,12 @@ func (c *Committer) end(tx *Tx) {
 	for _, queue := range tx.waiters {
 		for len(queue) > 0 {
 			c.resume(queue[0])
-			if queue = queue[1:]; len(queue) == 0 {
-				break
+			if queue = queue[1:]; len(queue) == 0 || queue[0].sequence.parked != queue[0] {
+				continue
 			}
-			// The rest of a hot row's queue moves behind its next holder in one go.
-			if holder, _ := c.olderReservation([]*store.Change{queue[0].contested}, 0); holder != nil {
+			// The rest of a hot row's queue moves behind its next holder in one go. Not
+			// so behind a claim, whose owner may be waiting for one of them.
+			if holder, _ := c.olderReservation([]*store.Change{queue[0].contested}, 0); holder != nil && !holder.foreign {
 				holder.enqueue(queue)
 				break
 			}
@@ -135,8 +137,11 @@ func (c *Committer) end(tx *Tx) {
 }
 
 func (c *Committer) resume(j *job) {
+	if j.sequence.parked != j { // it has stopped waiting since
+		return
+	}
 	var next *run
-	if c.err == nil && j.sequence.queue[0] == j {
+	if j.sequence.parked = nil; c.err == nil {
 		if next = c.admit(j); next == nil {
 			return
 		}

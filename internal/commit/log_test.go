@@ -39,8 +39,6 @@ func (l *memoryLog) roll() float64 {
 	return l.dice.Float64()
 }
 
-func (l *memoryLog) travel() { time.Sleep(time.Duration(l.roll() * float64(time.Millisecond))) }
-
 func (l *memoryLog) add(after store.Position, e *replica.Entry) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -64,29 +62,32 @@ type memoryLink struct {
 	replica.Log
 	log  *memoryLog
 	turn bool
+	// far is added to each way to the log.
+	far time.Duration
 	// frozen, if not nil, stops the node at its next append until it is closed.
 	frozen func() <-chan struct{}
 }
 
+func (k *memoryLink) travel() {
+	time.Sleep(k.far + time.Duration(k.log.roll()*float64(time.Millisecond)))
+}
+
 var errCut = errors.New("the connection was cut")
 
-func (k *memoryLink) Read(_ context.Context, after store.Position, turn bool) ([]replica.Entry, bool, error) {
+func (k *memoryLink) Read(_ context.Context, after store.Position, turn bool) ([]replica.Entry, int64, error) {
 	l := k.log
-	defer l.travel()
-	if l.travel(); l.roll() < l.faults {
-		return nil, false, errCut
+	defer k.travel()
+	if k.travel(); l.roll() < l.faults {
+		return nil, 0, errCut
 	}
-	if k.turn = turn; turn {
+	if turn {
 		l.lock <- struct{}{}
+		k.turn = true
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	rest := l.entries[1+slices.IndexFunc(l.entries, func(e replica.Entry) bool { return e.Position == after }):]
-	if len(rest) > 3 {
-		k.Yield()
-		return rest[:3], false, nil
-	}
-	return rest, true, nil
+	return rest[:min(len(rest), 2)], l.entries[len(l.entries)-1].TS, nil
 }
 
 func (k *memoryLink) Append(_ context.Context, after store.Position, e *replica.Entry) (bool, error) {
@@ -95,8 +96,8 @@ func (k *memoryLink) Append(_ context.Context, after store.Position, e *replica.
 		k.Yield()
 		<-k.frozen()
 	}
-	defer l.travel()
-	l.travel()
+	defer k.travel()
+	k.travel()
 	fault := l.roll() / l.faults
 	if fault < 0.5 { // the request is overtaken by the node's next ones
 		l.late.Go(func() {

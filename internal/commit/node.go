@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/eddy/eddy/eddytype"
-	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/replica"
 	"github.com/eddy/eddy/internal/work"
 )
@@ -67,8 +66,8 @@ type nodeJob struct {
 	submitted uint64
 	took      time.Duration
 	// losses counts the runs that other nodes have upset.
-	losses        int
-	upset, queued bool
+	losses                 int
+	upset, queued, claimed bool
 }
 
 // NewNode returns a node that lacks only its Replica. It calls onLapse, which must not
@@ -85,7 +84,7 @@ func (n *Node) Hint(ts int64) {
 
 func (n *Node) init(c *Committer) {
 	n.c, c.arrived = c, n.bell
-	n.claims = claims{c: c, node: replica.NewMark(), own: map[*job][]*query.Read{}, foreign: map[int64]*foreignClaims{}}
+	n.claims = claims{c: c, node: replica.NewMark(), foreign: map[int64]*foreignClaims{}}
 	n.watch()
 }
 
@@ -151,7 +150,7 @@ func (n *Node) exchange() error {
 	c, start := n.c, time.Now()
 	n.tell()
 	c.mu.Lock()
-	writing := n.claims.due() || slices.ContainsFunc(c.pending, func(j *job) bool { return j.outcome.Wrote })
+	writing := n.claims.due() || c.nextGroup().writers > 0
 	behind := n.hint.Swap(0) > c.durable.TS || n.Replica.InDoubt() || n.lapsed != nil || n.failures > 0
 	idle := len(c.pending) == 0 && (c.ctx.Err() != nil || !writing && !behind && start.Sub(n.confirmed) < pollTime)
 	n.asked++
@@ -161,7 +160,8 @@ func (n *Node) exchange() error {
 	}
 	following := !writing || behind || n.crowded
 	if following {
-		if err := n.follow(writing && !n.Replica.InDoubt()); err != nil {
+		// The last error may have been a turn that was too short to send the entry in.
+		if err := n.follow(writing && n.failures == 0); err != nil {
 			return err
 		}
 		if n.failures == 0 { // a node whose appends fail is of no use, however current
@@ -255,7 +255,7 @@ func (n *Node) append() error {
 func (n *Node) moved(step replica.Step) {
 	sent := n.sent
 	if n.sent = (group{}); step.Origin != replica.Own {
-		n.rebase(step)
+		n.rebase(step, sent)
 		return
 	}
 	n.c.mu.Lock()

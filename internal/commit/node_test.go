@@ -51,7 +51,7 @@ func TestNodesAreStrictlySerializableUnderFaults(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				log := newMemoryLog(seed, 0.08*float64(seed%3))
-				defer log.late.Wait()
+				t.Cleanup(log.late.Wait)
 				nodes := []*fixture{newNode(t, &memoryLink{log: log}), newNode(t, &memoryLink{log: log}), newNode(t, &memoryLink{log: log})}
 				nodes[1].advance(time.Now().Add(time.Hour).UnixMicro())
 				var mu sync.Mutex
@@ -226,4 +226,42 @@ func TestClaimLastsWhileItsNodeDoesAndNoLonger(t *testing.T) {
 			t.Error("the slow mutation did not see both writes")
 		}
 	})
+}
+
+// The clock is fake, so these bounds do not depend on the machine.
+func TestNoNodeStarves(t *testing.T) {
+	for name, load := range map[string]struct {
+		far, pause time.Duration
+		hot        bool
+	}{
+		"a far node among others' rows": {far: 10 * time.Millisecond},
+		"a far node on a hot row":       {far: 10 * time.Millisecond, hot: true},
+		"mutations too slow for a turn": {pause: 8 * time.Millisecond, hot: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				log := newMemoryLog(1, 0)
+				nodes := []*fixture{newNode(t, &memoryLink{log: log, far: load.far}), newNode(t, &memoryLink{log: log}), newNode(t, &memoryLink{log: log})}
+				var callers sync.WaitGroup
+				for caller := range 12 {
+					f, id := nodes[caller%3], "hot"
+					if !load.hot {
+						id = fmt.Sprint(caller)
+					}
+					callers.Go(func() {
+						for start := time.Now(); time.Since(start) < 3*time.Second; {
+							select {
+							case <-f.submit(f.NewSequence(), func(tx *Tx) any { defer time.Sleep(load.pause); return f.add(id, 1)(tx) }):
+							case <-time.After(900 * time.Millisecond):
+								t.Errorf("caller %d is starved", caller)
+								return
+							}
+						}
+					})
+				}
+				callers.Wait()
+				time.Sleep(load.pause) // for runs that Close would leave behind
+			})
+		})
+	}
 }

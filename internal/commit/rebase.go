@@ -12,7 +12,7 @@ import (
 var errLoading = errors.New("the node cannot follow the log from where it stood, and loads all the rows")
 
 // rebase puts other nodes' commits before all that is pending here, and publishes them.
-func (n *Node) rebase(step replica.Step) {
+func (n *Node) rebase(step replica.Step, sent group) {
 	c := n.c
 	if step.Origin == replica.Loaded {
 		n.note(errLoading, true)
@@ -24,19 +24,15 @@ func (n *Node) rebase(step replica.Step) {
 	for _, text := range step.Claims {
 		n.claims.honour(text)
 	}
-	var undecided []*job
 	if step.Undecided {
-		undecided = c.pending
-		n.claims.drop(undecided...)
+		for _, j := range sent.jobs {
+			j.upset, j.sequence.err = true, errUndecided
+		}
 	}
 	c.record(n.sift(step))
 	n.rebased = c.version
 	c.mu.Unlock()
-	c.Publish(step.Snapshot, store.Collapse(step.Changes), func() {
-		for _, j := range undecided {
-			j.Done(Outcome{Err: errUndecided})
-		}
-	})
+	c.Publish(step.Snapshot, store.Collapse(step.Changes), func() {})
 }
 
 // sift keeps the pending jobs whose reads still stand, with new timestamps, and sends
@@ -45,7 +41,6 @@ func (n *Node) sift(step replica.Step) (changed []*store.Change) {
 	c := n.c
 	var reads query.Matcher
 	for _, j := range c.pending {
-		j.upset = false
 		reads.AddAll(j.reads, j)
 	}
 	change := func(changes ...*store.Change) {
@@ -60,26 +55,29 @@ func (n *Node) sift(step replica.Step) (changed []*store.Change) {
 	// A sequence keeps its order, so all its later jobs go back with one that does.
 	losers := map[*Sequence][]*job{}
 	for _, j := range c.pending {
-		switch {
-		case step.Undecided:
-			change(j.changes...)
-		case j.upset || losers[j.sequence] != nil || step.Claims != nil && n.claims.forbid(j):
+		if j.upset || losers[j.sequence] != nil || step.Claims != nil && n.claims.forbid(j) {
 			change(j.changes...)
 			c.lose(j)
 			n.claims.lost(j)
-			j.queued, losers[j.sequence], n.losers = true, append(losers[j.sequence], j), append(n.losers, j)
-		default:
-			if stamped := c.stamp(j); stamped != nil {
-				change(stamped)
-			}
-			kept = append(kept, j)
+			j.upset, j.queued, losers[j.sequence], n.losers = false, true, append(losers[j.sequence], j), append(n.losers, j)
+			continue
 		}
+		if stamped := c.stamp(j); stamped != nil {
+			change(stamped)
+		}
+		kept = append(kept, j)
 	}
 	c.setPending(kept)
 	for s, jobs := range losers {
 		s.queue = slices.Concat(jobs, s.queue)
 		// Only a job that can run may claim, or two nodes could wait for each other.
 		n.claims.drop(s.queue[1:]...)
+		if s.err != nil {
+			n.claims.drop(s.queue[0])
+		}
+		if s.parked != nil {
+			s.parked, s.busy = nil, false
+		}
 		s.start()
 	}
 	return changed

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -34,6 +35,10 @@ type Sequence struct {
 	queue []*job
 	// busy is set while a goroutine serves the queue, or its head waits its turn.
 	busy bool
+	// parked is that head.
+	parked *job
+	// err, if set, is the outcome of all its jobs from now on.
+	err error
 }
 
 // job is a mutation on its way.
@@ -102,8 +107,8 @@ func (s *Sequence) take() *run {
 	c := s.c
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.err != nil && len(s.queue) > 0 {
-		j, err := s.pop(), c.err
+	for cmp.Or(s.err, c.err) != nil && len(s.queue) > 0 {
+		j, err := s.pop(), cmp.Or(s.err, c.err)
 		c.mu.Unlock()
 		j.Done(Outcome{Err: err})
 		c.mu.Lock()
@@ -173,16 +178,15 @@ func (c *Committer) conclude(r *run) {
 	if (len(j.changes) > 0 || c.Node != nil && len(j.reads) > 0) && c.loses(j, tx) {
 		if c.lose(j); c.Node != nil && c.Node.rebased > tx.version {
 			c.Node.claims.lost(j)
-			c.arrived.Ring()
 		}
 		return
 	}
 	j.outcome = r.outcome
-	if j.outcome.TS, j.outcome.Wrote = tx.ts, len(j.changes) > 0; j.outcome.Wrote {
-		c.record(j.changes)
-	}
-	if j.outcome.Wrote || c.Node != nil {
+	if j.outcome.TS, j.outcome.Wrote = tx.ts, len(j.changes) > 0; j.outcome.Wrote || c.Node != nil {
 		c.stamp(j)
+	}
+	if j.outcome.Wrote {
+		c.record(j.changes)
 	}
 	c.pending = append(c.pending, j.sequence.pop())
 	c.arrived.Ring()

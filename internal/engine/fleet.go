@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -31,6 +32,9 @@ type FleetObserver struct {
 // joinTime is how long Open waits for a Postgres that is away.
 const joinTime = 20 * time.Second
 
+// maxNodeWriteBytes keeps an entry well within the gigabyte that Postgres takes at once.
+const maxNodeWriteBytes = 256 << 20
+
 // patiently calls try until it succeeds or waiting cannot help.
 func (e *Engine) patiently(try func() error) error {
 	var since time.Time
@@ -49,6 +53,9 @@ func (e *Engine) patiently(try func() error) error {
 
 // openNode opens the store as a replica of the log, and returns its state once that has caught up.
 func (e *Engine) openNode(begin bool) (_ *store.Snapshot, err error) {
+	if e.Limits.WriteBytes > maxNodeWriteBytes {
+		return nil, fmt.Errorf("on Postgres, Limits.WriteBytes can be at most %d", maxNodeWriteBytes)
+	}
 	f, ctx := &e.ties, context.Background()
 	f.node = commit.NewNode(e.Logger, e.lapse)
 	news := replica.News{Grown: f.node.Hint, Heard: func(message []byte) { f.each(func(o *FleetObserver) { o.Heard(message) }) }}

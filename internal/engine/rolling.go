@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/query"
@@ -28,7 +29,14 @@ type uniqueRule struct {
 	Columns []value.Path `json:"columns"`
 	// Zeros is what each column shows, where the index is declared, for a row that lacks it.
 	Zeros []value.JSON `json:"zeros"`
+	// Until moves on for as long as a node that declares the index runs.
+	Until time.Time `json:"until"`
 }
+
+const ruleLife = 2 * time.Minute
+
+// binds reports whether the rule is in force, and is not one of t's own.
+func (r uniqueRule) binds(t *store.Table) bool { return time.Now().Before(r.Until) && !r.declaredOn(t) }
 
 func (r uniqueRule) covers(columns []value.Path) bool {
 	return slices.EqualFunc(r.Columns, columns, slices.Equal)
@@ -65,49 +73,77 @@ func (e *Engine) agree() error {
 			return err
 		}
 	}
+	go e.renewRules()
 	return nil
 }
 
-// declareRules adds t's rules to those in force. Only a node that was deployed anew
-// also lifts the rest: one that merely restarts may be of the old version.
-func (e *Engine) declareRules(t *store.Table) error {
-	edit := func(change func(rules []uniqueRule) []uniqueRule) (before []uniqueRule, err error) {
-		out, err := e.transactFor(e.ctx, func(c *Call) (any, error) {
-			found, err := e.system.rules.get(c, t.Name)
-			switch rules := change(slices.Clone(found.row.Rules)); {
-			case err != nil:
-			case len(rules) > 0:
-				_, err = e.system.rules.put(c, found, uniqueRules{systemDoc{ID: t.Name}, rules})
-			case found.exists():
-				e.system.rules.remove(c, found)
-			}
-			return found.row.Rules, err
-		})
-		before, _ = out.([]uniqueRule)
-		return before, err
-	}
-	zero, _ := t.Type.Conform("{}", value.Decoder{}) // with an error, every column is missing
-	before, err := edit(func(rules []uniqueRule) []uniqueRule {
-		rules = slices.DeleteFunc(rules, func(r uniqueRule) bool { return e.store.Redeclared() || r.declaredOn(t) })
-		for _, x := range t.Indexes {
-			if x.Unique {
-				rule := uniqueRule{Index: x.Name, Columns: x.Columns}
-				for _, column := range x.Columns {
-					rule.Zeros = append(rule.Zeros, zero.Get(column).OrNull())
-				}
-				rules = append(rules, rule)
-			}
+// editRules returns the rules of t as they were before the change.
+func (e *Engine) editRules(t *store.Table, change func([]uniqueRule) []uniqueRule) ([]uniqueRule, error) {
+	out, err := e.transactFor(e.ctx, func(c *Call) (any, error) {
+		found, err := e.system.rules.get(c, t.Name)
+		switch rules := change(slices.Clone(found.row.Rules)); {
+		case err != nil:
+		case len(rules) > 0:
+			_, err = e.system.rules.put(c, found, uniqueRules{systemDoc{ID: t.Name}, rules})
+		case found.exists():
+			e.system.rules.remove(c, found)
 		}
-		return rules
+		return found.row.Rules, err
+	})
+	before, _ := out.([]uniqueRule)
+	return before, err
+}
+
+// declareRules adds t's rules to those in force. A node whose folder had other
+// declarations also lifts the rest. Any other may be of the old version.
+func (e *Engine) declareRules(t *store.Table) error {
+	var own []uniqueRule
+	zero, _ := t.Type.Conform("{}", value.Decoder{}) // with an error, every column is missing
+	for _, x := range t.Indexes {
+		if x.Unique {
+			rule := uniqueRule{Index: x.Name, Columns: x.Columns, Until: time.Now().Add(ruleLife)}
+			for _, column := range x.Columns {
+				rule.Zeros = append(rule.Zeros, zero.Get(column).OrNull())
+			}
+			own = append(own, rule)
+		}
+	}
+	lifts := e.store.Redeclared() && e.store.Standing().Replica
+	before, err := e.editRules(t, func(rules []uniqueRule) []uniqueRule {
+		return append(slices.DeleteFunc(rules, func(r uniqueRule) bool { return lifts || !r.binds(t) }), own...)
 	})
 	if err != nil {
 		return err
 	}
-	// Until now, other nodes were free to write duplicates.
+	// Until now, other nodes may have been free to write duplicates.
 	if err = e.checkUniqueIndexes(t, before); err != nil {
-		_, _ = edit(func([]uniqueRule) []uniqueRule { return before }) // the refusal matters more
+		_, _ = e.editRules(t, func([]uniqueRule) []uniqueRule { return before }) // the refusal matters more
 	}
 	return err
+}
+
+// renewRules keeps this node's rules from running out. Whichever node comes first does it.
+func (e *Engine) renewRules() {
+	tables := slices.DeleteFunc(e.Tables(), func(t *store.Table) bool {
+		return !slices.ContainsFunc(t.Indexes, func(x *store.Index) bool { return x.Unique })
+	})
+	for len(tables) > 0 {
+		select {
+		case <-time.After(ruleLife / 8):
+		case <-e.ctx.Done():
+			return
+		}
+		for _, t := range tables {
+			_, _ = e.editRules(t, func(rules []uniqueRule) []uniqueRule { // it fails only once nothing commits
+				for i, r := range rules {
+					if r.declaredOn(t) && time.Until(r.Until) < ruleLife/2 {
+						rules[i].Until = time.Now().Add(ruleLife)
+					}
+				}
+				return rules
+			})
+		}
+	}
 }
 
 func (e *Engine) checkUniqueIndexes(t *store.Table, inForce []uniqueRule) error {
@@ -117,7 +153,7 @@ func (e *Engine) checkUniqueIndexes(t *store.Table, inForce []uniqueRule) error 
 	}
 	defer snapshot.Release()
 	for _, x := range t.Indexes {
-		kept := slices.ContainsFunc(inForce, func(r uniqueRule) bool { return r.covers(x.Columns) })
+		kept := slices.ContainsFunc(inForce, func(r uniqueRule) bool { return r.covers(x.Columns) && time.Now().Before(r.Until) })
 		if x.Ready(snapshot) && (!kept || e.store.Redeclared()) { // a build checks for itself
 			if err := snapshot.CheckUnique(e.ctx, x); err != nil {
 				return err
@@ -139,7 +175,7 @@ func (c *Call) keepRules(change *store.Change) error {
 		if err != nil {
 			return err
 		}
-		c.rules.table, c.rules.foreign = t, slices.DeleteFunc(found.row.Rules, func(r uniqueRule) bool { return r.declaredOn(t) })
+		c.rules.table, c.rules.foreign = t, slices.DeleteFunc(found.row.Rules, func(r uniqueRule) bool { return !r.binds(t) })
 	}
 	for _, rule := range c.rules.foreign {
 		key := rule.key(change.After)

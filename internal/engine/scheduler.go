@@ -141,6 +141,9 @@ type attempt struct {
 	caller   *live.Caller
 }
 
+// holds reports whether j is still taken for this attempt of an action.
+func (a *attempt) holds(j job) bool { return j.Attempts == a.Attempts+1 }
+
 // work makes one attempt of a job, if it is still due.
 func (s *scheduler) work(id string) error {
 	e := s.engine
@@ -160,18 +163,18 @@ func (s *scheduler) work(id string) error {
 	if isBuilding(failure) {
 		return e.WaitForIndexes(e.ctx) // that was no attempt
 	}
-	if a == nil || failure == nil && a.function.Kind != KindAction {
+	if a == nil || errors.Is(failure, errOutdated) || failure == nil && a.function.Kind != KindAction {
 		return failure
 	}
-	stored := a.Attempts // a failed commit left the job as it was
+	// A failed commit left the job as it was, unless another node has done it since.
+	unchanged := func(j job) bool { return j.Attempts == a.Attempts && j.Due.Equal(a.Due) }
 	if failure == nil {
-		stored++
-		failure = s.act(a)
+		unchanged, failure = a.holds, s.act(a)
 	}
 	if failure != nil && e.ctx.Err() == nil {
 		e.Logger.Warn("job failed", "job", id, "function", a.Function, "attempt", a.Attempts+1, "error", failure)
 	}
-	return s.amend(e.ctx, id, stored, func(c *Call, found held[job]) error { return c.conclude(found, a.Attempts+1, failure) })
+	return s.amend(e.ctx, id, unchanged, func(c *Call, found held[job]) error { return c.conclude(found, a.Attempts+1, failure) })
 }
 
 var errInterrupted = errors.New("the server stopped during the last attempt")
@@ -213,11 +216,11 @@ func (c *Call) begin(id string, note func(*attempt)) error {
 }
 
 // amend changes a job, unless it was cancelled or another attempt has begun.
-func (s *scheduler) amend(ctx context.Context, id string, attempts int, change func(*Call, held[job]) error) error {
+func (s *scheduler) amend(ctx context.Context, id string, unchanged func(job) bool, change func(*Call, held[job]) error) error {
 	e := s.engine
 	return e.transact(ctx, func(c *Call) error {
 		found, err := e.system.jobs.get(c, id)
-		if err != nil || !found.exists() || found.row.Attempts != attempts {
+		if err != nil || !found.exists() || !unchanged(found.row) {
 			return err
 		}
 		return change(c, found)
@@ -253,7 +256,7 @@ func (s *scheduler) renew(a *attempt) bool {
 	ctx, cancel := context.WithTimeout(s.engine.ctx, lease/3)
 	defer cancel()
 	var renewed atomic.Bool
-	err := s.amend(ctx, a.ID, a.Attempts+1, func(c *Call, found held[job]) error {
+	err := s.amend(ctx, a.ID, a.holds, func(c *Call, found held[job]) error {
 		j := found.row
 		j.Due = time.Now().Add(lease)
 		renewed.Store(true)

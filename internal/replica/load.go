@@ -22,7 +22,10 @@ type loader struct {
 }
 
 // load has the store stand at no position until it ends, so a crash starts it again.
-func (r *Replica) load(ctx context.Context, moved func(Step)) error {
+func (r *Replica) load(ctx context.Context, why error, moved func(Step)) error {
+	if r.at.Mark != 0 {
+		r.logger.Warn("replacing the data folder's rows with those in Postgres", "cause", why)
+	}
 	l := &loader{Replica: r, moved: moved, done: map[string]string{}}
 	rows, logged := 0, time.Now()
 	at, err := r.log.Rows(ctx, func(row Row) error {

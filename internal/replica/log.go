@@ -32,12 +32,12 @@ type News struct {
 type Log interface {
 	// Secret is that of the database.
 	Secret() []byte
-	// Read returns entries from just after a position, and whether they reach to
-	// where the log ended at some time during the call.
+	// Read returns some of the entries from just after a position, and the timestamp
+	// at which the log ended at some time during the call.
 	//
-	// With turn set, it first waits for the nodes that asked earlier. If it reaches
-	// the end, the others then wait until Append or Yield, but only for a moment.
-	Read(ctx context.Context, after store.Position, turn bool) (entries []Entry, end bool, err error)
+	// With turn set, it first waits for the nodes that asked earlier. The others then
+	// wait until Append or Yield, unless this node falls silent.
+	Read(ctx context.Context, after store.Position, turn bool) (entries []Entry, end int64, err error)
 	// Append adds e durably if the log ends at after. Unless it returns true, only
 	// a later Read can tell whether it did.
 	Append(ctx context.Context, after store.Position, e *Entry) (bool, error)

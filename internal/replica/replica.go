@@ -14,6 +14,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/eddy/eddy/internal/store"
 )
@@ -57,7 +58,8 @@ const (
 
 // New returns the replica of a store whose newest state is first, which it holds until Close.
 func New(log Log, s *store.Store, first *store.Snapshot, logger *slog.Logger) *Replica {
-	return &Replica{log: log, store: s, logger: logger, now: first.Hold(), at: store.Position{TS: first.TS, Mark: s.FirstMark()}}
+	was := s.Standing()
+	return &Replica{log: log, store: s, logger: logger, now: first.Hold(), at: store.Position{TS: first.TS, Mark: was.Mark}, diverged: was.Diverged}
 }
 
 // Close lets go of the store. It leaves the log open.
@@ -66,29 +68,47 @@ func (r *Replica) Close() { r.now.Release() }
 // Snapshot returns the newest state. Whoever keeps it must hold it.
 func (r *Replica) Snapshot() *store.Snapshot { return r.now }
 
-// Follow brings the store to the log's end, and tells moved of each step. With turn
-// set, it tries to keep the log there until Append or Yield.
+// turnLimit is how long a node that is far behind keeps its turn while it catches up.
+const turnLimit = 500 * time.Millisecond
+
+// Follow brings the store at least to where the log ended at the call, and tells moved
+// of each step. With turn set, it tries to keep the log there until Append or Yield.
 func (r *Replica) Follow(ctx context.Context, turn bool, moved func(Step)) error {
-	for {
-		entries, end, err := []Entry(nil), false, ErrTrimmed
+	var start time.Time
+	for goal := int64(math.MaxInt64); r.at.TS < goal; turn = false {
+		entries, end, err := []Entry(nil), int64(0), ErrTrimmed
 		if r.at.Mark != 0 {
 			entries, end, err = r.log.Read(ctx, r.at, turn)
 		}
+		if turn {
+			start = time.Now()
+		}
 		if err == nil {
-			err = r.take(entries, moved)
+			goal, err = min(goal, end), r.take(entries, moved)
+		}
+		if err != nil || time.Since(start) > turnLimit {
+			r.log.Yield()
 		}
 		switch {
 		case errors.Is(err, ErrDiverged), r.diverged && errors.Is(err, ErrTrimmed):
-			r.diverged = true // loading would destroy what may be the only copy
-			return ErrDiverged
+			return errors.Join(ErrDiverged, r.diverge())
 		case errors.Is(err, ErrTrimmed), errors.Is(err, ErrUnfit): // the row may have been mended since
-			r.log.Yield()
-			err, end = r.load(ctx, moved), false
+			err = r.load(ctx, err, moved)
 		}
-		if err != nil || end {
+		if err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// diverge keeps the store from being loaded anew, since it may be the only copy.
+func (r *Replica) diverge() error {
+	if r.diverged {
+		return nil
+	}
+	r.diverged = true
+	return r.store.Diverge(r.at.Mark)
 }
 
 // Yield ends the turn that Follow took.

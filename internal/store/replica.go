@@ -30,28 +30,40 @@ func appendInt(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint6
 
 var errHalfLoaded = errors.New("the data folder has not finished loading from Postgres; serve it with --postgres until it is healthy")
 
-// readMark also reports whether r is a replica.
-func readMark(r pebble.Reader) (int64, bool, error) {
+// Standing is what a folder says of its place in a log.
+type Standing struct {
+	Replica bool
+	Mark    int64
+	// Diverged says that the log was found to lack that place.
+	Diverged bool
+}
+
+func readStanding(r pebble.Reader) (Standing, error) {
 	text, err := get(r, markKey)
-	if len(text) != 8 {
-		return 0, false, err
+	if len(text) < 8 {
+		return Standing{}, err
 	}
-	return int64(binary.BigEndian.Uint64([]byte(text))), true, nil
+	return Standing{true, int64(binary.BigEndian.Uint64([]byte(text))), len(text) > 8}, nil
+}
+
+// Diverge notes that the log lacks the replica's mark. The next Follow takes that back.
+func (s *Store) Diverge(mark int64) error {
+	return s.run(func() error { return s.db.Set(markKey, append(appendInt(mark), '!'), pebble.Sync) })
 }
 
 // checkWhole fails for a replica whose rows are no state of its log.
 func checkWhole(r pebble.Reader) error {
-	mark, replica, err := readMark(r)
-	if replica && mark == 0 {
+	standing, err := readStanding(r)
+	if standing.Replica && standing.Mark == 0 {
 		return errHalfLoaded
 	}
 	return err
 }
 
 // checkOwner makes sure that a stored database is opened as what it is.
-func (s *Store) checkOwner(opts Options) error {
-	mark, replica, err := readMark(s.db)
-	switch s.firstMark = mark; {
+func (s *Store) checkOwner(opts Options) (err error) {
+	s.standing, err = readStanding(s.db)
+	switch replica := s.standing.Replica; {
 	case err != nil:
 		return err
 	case replica && opts.Secret == nil:
@@ -64,8 +76,8 @@ func (s *Store) checkOwner(opts Options) error {
 	return nil
 }
 
-// FirstMark returns the mark of a replica's first snapshot.
-func (s *Store) FirstMark() int64 { return s.firstMark }
+// Standing returns that of the folder as Open found it.
+func (s *Store) Standing() Standing { return s.standing }
 
 // Follow is Apply for changes that the log holds already. So it does not wait for
 // the disk: after a crash, the replica stands at an earlier position.

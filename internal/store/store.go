@@ -45,7 +45,7 @@ type Store struct {
 	// undeclared holds what AnyTable has made.
 	undeclared map[string]*Table
 	redeclared bool
-	firstMark  int64
+	standing   Standing
 
 	// Whatever may block inside a failed Pebble runs on the writer goroutine.
 	turn    sync.Mutex
