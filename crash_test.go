@@ -228,3 +228,28 @@ func TestAnyWriteToDiskMayFail(t *testing.T) {
 		continue
 	}
 }
+
+func TestPowerMayFailAtAnyMomentOfRecovery(t *testing.T) {
+	s, disk := declareCards(t), vfs.NewCrashableMem()
+	s.openOn(disk)
+	s.write(inserting(s.cards, card{}))
+	s.close()
+
+	var mu sync.Mutex
+	var remains []*vfs.MemFS
+	half := vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: rand.New(rand.NewPCG(1, 1))}
+	s.openOn(errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		mu.Lock()
+		defer mu.Unlock()
+		for i := 0; i < 4 && op.Kind.ReadOrWrite() == errorfs.OpIsWrite; i++ {
+			remains = append(remains, disk.CrashClone(half))
+		}
+		return nil
+	})))
+	s.close()
+	for _, disk := range remains {
+		s.openOn(disk)
+		s.expect(valueOf(s.sandbox, s.cards.All().Count()), "1")
+		s.close()
+	}
+}

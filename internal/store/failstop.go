@@ -1,6 +1,11 @@
 package store
 
-import "github.com/cockroachdb/pebble/v2/vfs"
+import (
+	"errors"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
 
 // failStop is a file system that treats every failed write in the data folder as
 // fatal, so that Pebble never sees one. Pebble would take the process down if it
@@ -15,6 +20,13 @@ type failStop struct {
 func (fs *failStop) Unwrap() vfs.FS { return fs.FS }
 
 func (fs *failStop) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	// A marker names the new manifest, whose own name Pebble has not synced. A power
+	// cut that kept only the marker would leave a folder that does not open.
+	if strings.HasPrefix(fs.PathBase(name), "marker.") {
+		if err := syncDir(fs, fs.PathDir(name)); err != nil {
+			return nil, err
+		}
+	}
 	file, err := fs.FS.Create(name, category)
 	return fs.guard(fs.PathDir(name), file, err)
 }
@@ -67,3 +79,11 @@ func (f *failStopFile) SyncTo(length int64) (bool, error) {
 func (f *failStopFile) Sync() error     { return f.check(f.File.Sync()) }
 func (f *failStopFile) SyncData() error { return f.check(f.File.SyncData()) }
 func (f *failStopFile) Close() error    { return f.check(f.File.Close()) }
+
+func syncDir(fs vfs.FS, dir string) error {
+	folder, err := fs.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
