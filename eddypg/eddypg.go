@@ -39,7 +39,7 @@ func (h home) config() (*pgx.ConnConfig, error) {
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, callTime/2)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "eddy")
-	// Prepared statements would outlast a transaction.
+	// This prepares no statement, which would outlast a transaction.
 	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	// A standby may lag, and would pass for a database that has lost commits.
 	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite

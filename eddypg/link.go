@@ -21,13 +21,16 @@ const callTime = 6 * time.Second
 // link is one connection, made when it is needed. It is for one goroutine at a time.
 type link struct {
 	config *pgx.ConnConfig
-	conn   *pgx.Conn
+	// frequent are the statements worth preparing.
+	frequent []string
+	conn     *pgx.Conn
 }
 
 // use calls fn, with no limit if that is 0. After any error the next call gets a new
 // connection, so none is ever in an unknown state.
 func (l *link) use(ctx context.Context, limit time.Duration, fn func(context.Context, *pgx.Conn) error) (err error) {
-	if l.conn == nil {
+	fresh := l.conn == nil
+	if fresh {
 		if l.conn, err = connect(ctx, l.config); err != nil {
 			return classify(err)
 		}
@@ -37,11 +40,28 @@ func (l *link) use(ctx context.Context, limit time.Duration, fn func(context.Con
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
-	if err = fn(ctx, l.conn); err != nil {
+	if fresh && l.frequent != nil {
+		err = l.prepare(ctx)
+	}
+	if err == nil {
+		err = fn(ctx, l.conn)
+	}
+	if err != nil {
 		l.close()
 		return classify(err)
 	}
 	return nil
+}
+
+// prepare does nothing behind a pooler, which gives out a process id of its own, and
+// may not keep a statement from one transaction to the next.
+func (l *link) prepare(ctx context.Context) error {
+	var pid uint32
+	err := l.conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&pid)
+	for i := 0; err == nil && pid == l.conn.PgConn().PID() && i < len(l.frequent); i++ {
+		_, err = l.conn.Prepare(ctx, l.frequent[i], l.frequent[i])
+	}
+	return err
 }
 
 // connect keeps pgx from sending a cancel request when it gives up on a call. That

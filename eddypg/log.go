@@ -34,6 +34,11 @@ type log struct {
 	running sync.WaitGroup
 }
 
+const (
+	readSQL   = `SELECT * FROM eddy.read($1, $2, $3)`
+	appendSQL = `SELECT eddy.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`
+)
+
 func newLog(config *pgx.ConnConfig, logger *slog.Logger, news replica.News) *log {
 	l := &log{link: link{config: config}, logger: logger, relay: newRelay(config, news.Heard)}
 	// Behind a pooler, any connection may be handed one.
@@ -42,6 +47,9 @@ func newLog(config *pgx.ConnConfig, logger *slog.Logger, news replica.News) *log
 }
 
 func (l *log) start() {
+	// Only now is there sure to be a schema to prepare them against.
+	l.link.close()
+	l.link.frequent = []string{readSQL, appendSQL}
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
 	for _, task := range []func(context.Context){l.listen, l.trim, l.relay.run} {
@@ -68,7 +76,7 @@ func (l *log) Read(ctx context.Context, after store.Position, turn bool) (entrie
 		batch.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
 		batch.Queue(`SELECT eddy.take_turn()`)
 	}
-	batch.Queue(`SELECT * FROM eddy.read($1, $2, $3)`, after.TS, pageEntries, pageBytes).Query(func(rows pgx.Rows) (err error) {
+	batch.Queue(readSQL, after.TS, pageEntries, pageBytes).Query(func(rows pgx.Rows) (err error) {
 		entries, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (replica.Entry, error) { return scanEntry(row, &end) })
 		return err
 	})
@@ -131,7 +139,7 @@ func (l *log) Append(ctx context.Context, after store.Position, e *replica.Entry
 	if size > 1<<20 { // a role's limit could refuse it for ever
 		batch.Queue(`SELECT set_config('statement_timeout', '0', true)`)
 	}
-	batch.Queue(`SELECT eddy.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`, after.TS, after.Mark, e.TS, e.Mark, size, e.Claims, tables, ids, keys, docs).
+	batch.Queue(appendSQL, after.TS, after.Mark, e.TS, e.Mark, size, e.Claims, tables, ids, keys, docs).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&taken) })
 	if l.hasTurn() {
 		batch.Queue(`COMMIT`)

@@ -3,9 +3,7 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -14,6 +12,7 @@ import (
 	"github.com/eddy/eddy/internal/live"
 	"github.com/eddy/eddy/internal/session"
 	"github.com/eddy/eddy/internal/wire"
+	"github.com/eddy/eddy/internal/work"
 )
 
 // verifyTime bounds the check of one token.
@@ -91,10 +90,6 @@ func (s *Server) guarded(rule func(eddy.Identity, string) bool) func(eddy.Identi
 
 // safely calls the application's code.
 func safely(call func() error) (err error) {
-	defer func() {
-		if problem := recover(); problem != nil {
-			err = fmt.Errorf("panic: %v\n%s", problem, debug.Stack())
-		}
-	}()
+	defer work.Recover(&err)
 	return call()
 }

@@ -95,6 +95,7 @@ var statuses = map[string]int{
 	eddytype.CodeOverloaded:       http.StatusTooManyRequests,
 	eddytype.CodeInternal:         http.StatusInternalServerError,
 	eddytype.CodeUnavailable:      http.StatusServiceUnavailable,
+	eddytype.CodeIndexBuilding:    http.StatusServiceUnavailable,
 	eddytype.CodeTimeout:          http.StatusGatewayTimeout,
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/eddy/eddy/internal/live"
 	"github.com/eddy/eddy/internal/value"
 	"github.com/eddy/eddy/internal/wire"
+	"github.com/eddy/eddy/internal/work"
 )
 
 // function is a declared function in one engine.
@@ -77,13 +77,11 @@ func (f *function) invoke(call *Call, args value.JSON, encoder *value.Encoder) (
 		}(time.Now())
 	}
 	defer func() {
-		if problem := recover(); problem != nil {
-			err = fmt.Errorf("panic: %v\n%s", problem, debug.Stack())
-		}
 		if err != nil && call.reader.Context.Err() != nil {
 			err = context.Cause(call.reader.Context)
 		}
 	}()
+	defer work.Recover(&err)
 	decoded, err := f.decodeArgs(args)
 	if err != nil {
 		return "", err

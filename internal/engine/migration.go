@@ -2,12 +2,12 @@ package engine
 
 import (
 	"fmt"
-	"runtime/debug"
 	"slices"
 
 	"github.com/eddy/eddy/internal/query"
 	"github.com/eddy/eddy/internal/store"
 	"github.com/eddy/eddy/internal/value"
+	"github.com/eddy/eddy/internal/work"
 )
 
 // Migration declares a pass over a table's rows.
@@ -59,11 +59,7 @@ func (e *Engine) migrate() error {
 }
 
 func (c *Call) migrateBatch(m *Migration) (state migrationState, err error) {
-	defer func() {
-		if problem := recover(); problem != nil {
-			err = fmt.Errorf("panic: %v\n%s", problem, debug.Stack())
-		}
-	}()
+	defer work.Recover(&err)
 	e := c.engine
 	found, err := e.system.migrations.get(c, m.Name)
 	if state = found.row; err != nil || state.Done {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/eddy/eddy/internal/store"
+	"github.com/eddy/eddy/internal/work"
 )
 
 // Replica is for one goroutine at a time.
@@ -160,11 +161,11 @@ func lastImages(entries []Entry) (rows []Row) {
 var ErrUnfit = errors.New("another node has written a row that this one cannot read; upgrade this node, or mend the row")
 
 // changesTo returns what makes the store hold the rows, each of which may come once.
-func (r *Replica) changesTo(rows []Row) ([]*store.Change, error) {
+func (r *Replica) changesTo(rows []Row) (_ []*store.Change, err error) {
+	defer work.Recover(&err) // a row type may have unmarshalers
 	changes := make([]*store.Change, 0, len(rows))
 	var t *store.Table
 	for _, row := range rows {
-		var err error
 		if t == nil || t.Name != row.Table {
 			if t, err = r.store.AnyTable(row.Table); err != nil {
 				return nil, err
