@@ -22,6 +22,7 @@ func (c *Committer) admit(j *job) *run {
 			return nil
 		}
 	}
+	j.began = c.version
 	tx := &Tx{c: c, ticket: j.ticket, ts: c.tip, version: c.version, snapshots: []*store.Snapshot{c.durable.Hold()}}
 	// Reserving the last run's reads at once keeps rivals for a hot row in line.
 	for _, read := range j.reads {
@@ -75,7 +76,7 @@ func (tx *Tx) enqueue(jobs []*job) {
 // that reserved their keys lose instead.
 func (c *Committer) loses(j *job, tx *Tx) bool {
 	older, _ := c.olderReservation(j.changes, tx.ticket)
-	if older != nil || tx.lost && len(tx.reads) > 0 || tx.reader != nil && c.overtaken(tx) {
+	if older != nil || c.Node != nil && c.Node.overturned > j.began || tx.lost && len(tx.reads) > 0 || tx.reader != nil && c.overtaken(tx) {
 		return true
 	}
 	if tx.ticket > 0 {

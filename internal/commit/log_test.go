@@ -87,7 +87,10 @@ func (k *memoryLink) Read(_ context.Context, after store.Position, turn bool) ([
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	rest := l.entries[1+slices.IndexFunc(l.entries, func(e replica.Entry) bool { return e.Position == after }):]
-	return rest[:min(len(rest), 2)], l.entries[len(l.entries)-1].TS, nil
+	if l.faults > 0 { // few come at a time
+		rest = rest[:min(len(rest), 2)]
+	}
+	return rest, l.entries[len(l.entries)-1].TS, nil
 }
 
 func (k *memoryLink) Append(_ context.Context, after store.Position, e *replica.Entry) (bool, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/eddy/eddy/eddytype"
 	"github.com/eddy/eddy/internal/replica"
+	"github.com/eddy/eddy/internal/store"
 	"github.com/eddy/eddy/internal/work"
 )
 
@@ -29,16 +30,25 @@ const (
 	closeTime = 5 * time.Second
 )
 
+// NodeConfig is what a Node works with. Its functions must not call the committer.
+type NodeConfig struct {
+	Logger *slog.Logger
+	// Lapsed is called when the node can no longer vouch for its state, and with nil when it can again.
+	Lapsed func(error)
+	// Learn is shown each step's changes. If it returns true, they are such that every
+	// mutation under way has to run again, whatever it has read.
+	Learn func([]*store.Change) bool
+}
+
 // Node is a committer's share of a log that several nodes write.
 type Node struct {
+	NodeConfig
 	// Replica must be caught up when the committer starts, which then owns it.
 	Replica *replica.Replica
 
-	logger  *slog.Logger
-	onLapse func(error)
-	c       *Committer
-	bell    work.Bell
-	hint    atomic.Int64
+	c    *Committer
+	bell work.Bell
+	hint atomic.Int64
 
 	// These are the loop's own.
 	ctx context.Context
@@ -55,8 +65,8 @@ type Node struct {
 	claims claims
 	// asked counts the exchanges that have begun, and answered is the last to have met the log's end.
 	asked, answered uint64
-	// rebased is the version that other nodes made last.
-	rebased uint64
+	// rebased is the version that other nodes made last, and overturned the last that upset everything.
+	rebased, overturned uint64
 }
 
 // nodeJob is what a job needs only on a node.
@@ -64,17 +74,16 @@ type nodeJob struct {
 	// submitted is Node.asked when the job came. Only a later exchange shows all that
 	// was committed before it, and so lets an outcome with no writes be told.
 	submitted uint64
-	took      time.Duration
+	// began is the version at which the last run did.
+	began uint64
+	took  time.Duration
 	// losses counts the runs that other nodes have upset.
 	losses                 int
 	upset, queued, claimed bool
 }
 
-// NewNode returns a node that lacks only its Replica. It calls onLapse, which must not
-// call the committer, when it can no longer vouch for its state, and with nil when it can again.
-func NewNode(logger *slog.Logger, onLapse func(error)) *Node {
-	return &Node{logger: logger, onLapse: onLapse, bell: work.NewBell()}
-}
+// NewNode returns a node that lacks only its Replica.
+func NewNode(config NodeConfig) *Node { return &Node{NodeConfig: config, bell: work.NewBell()} }
 
 // Hint says that the log has an entry with that timestamp. It never blocks.
 func (n *Node) Hint(ts int64) {
@@ -97,7 +106,7 @@ func (n *Node) run() {
 		n.claims.close()
 		select {
 		case <-c.stopped:
-		case <-n.Lapsed():
+		case <-n.nextLapse():
 		case <-time.After(closeTime):
 		}
 		cancel()
@@ -260,6 +269,7 @@ func (n *Node) moved(step replica.Step) {
 	}
 	n.c.mu.Lock()
 	n.claims.taken()
+	n.Learn(step.Changes) // this node's own commits bind it to nothing new
 	n.c.mu.Unlock()
 	n.c.settle(sent, step.Snapshot, step.Changes)
 }

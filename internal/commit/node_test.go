@@ -21,7 +21,9 @@ import (
 func newNode(t *testing.T, link *memoryLink) *fixture {
 	return openFixture(t, []byte("secret"), func(c *Config, first *store.Snapshot) *store.Snapshot {
 		quiet := slog.New(slog.DiscardHandler)
-		c.Node = NewNode(quiet, func(error) {})
+		c.Node = NewNode(NodeConfig{Logger: quiet, Lapsed: func(error) {}, Learn: func(changes []*store.Change) bool {
+			return slices.ContainsFunc(changes, func(c *store.Change) bool { return c.After.ID() == "rule" })
+		}})
 		c.Node.Replica = replica.New(link, c.Store, first, quiet)
 		for c.Node.Replica.Follow(t.Context(), false, func(replica.Step) {}) != nil {
 			t.Log("a node tries again to start")
@@ -192,6 +194,29 @@ func TestOvertakenNodeRunsAgainOnlyWhatWasUpset(t *testing.T) {
 			if got := runs[name].Load(); got != want {
 				t.Errorf("the %s mutation ran %d times, want %d", name, got, want)
 			}
+		}
+	})
+}
+
+func TestChangeThatOverturnsAllRunsAgainWhatReadNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, z := newMemoryLog(1, 0), new(freezer)
+		a, b := newNode(t, &memoryLink{log: log, frozen: z.frozen}), newNode(t, &memoryLink{log: log})
+		var runs atomic.Int32
+		insert := func(id string, pause time.Duration) <-chan Outcome {
+			return a.submit(a.NewSequence(), func(tx *Tx) any {
+				tx.Write(a.change(store.Row{}, id, int(runs.Add(1))))
+				time.Sleep(pause)
+				return nil
+			})
+		}
+		thaw := z.freeze()
+		pending, running := insert("pending", 0), insert("running", time.Second)
+		synctest.Wait()
+		b.do(b.add("rule", 1))
+		thaw()
+		if _, _ = <-pending, <-running; runs.Load() != 4 {
+			t.Errorf("two mutations took %d runs, want two each", runs.Load())
 		}
 	})
 }

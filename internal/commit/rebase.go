@@ -29,8 +29,14 @@ func (n *Node) rebase(step replica.Step, sent group) {
 			j.upset, j.sequence.err = true, errUndecided
 		}
 	}
+	overturned := n.Learn(step.Changes)
+	for _, j := range c.pending {
+		j.upset = j.upset || overturned
+	}
 	c.record(n.sift(step))
-	n.rebased = c.version
+	if n.rebased = c.version; overturned {
+		n.overturned = c.version
+	}
 	c.mu.Unlock()
 	c.Publish(step.Snapshot, store.Collapse(step.Changes), func() {})
 }

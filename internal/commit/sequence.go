@@ -176,7 +176,7 @@ func (c *Committer) conclude(r *run) {
 	// With no writes, a run only read one consistent state, and cannot have lost.
 	// On a node, though, that state may be one that will never be.
 	if (len(j.changes) > 0 || c.Node != nil && len(j.reads) > 0) && c.loses(j, tx) {
-		if c.lose(j); c.Node != nil && c.Node.rebased > tx.version {
+		if c.lose(j); c.Node != nil && c.Node.rebased > j.began {
 			c.Node.claims.lost(j)
 		}
 		return

@@ -50,9 +50,9 @@ func (n *Node) confirm(start time.Time) {
 	n.poll.Reset(pollTime)
 	n.watchdog.Reset(lapseTime)
 	if n.lapsed != nil {
-		n.logger.Info("this node is in step with Postgres again")
+		n.Logger.Info("this node is in step with Postgres again")
 		n.lapsed, n.lapsing = nil, make(chan struct{})
-		n.onLapse(nil)
+		n.Lapsed(nil)
 	}
 }
 
@@ -68,17 +68,17 @@ func (n *Node) note(cause error, grave bool) {
 func (n *Node) lapseLocked() {
 	if time.Since(n.logged) > 10*time.Second {
 		n.logged = time.Now()
-		n.logger.Error("this node is out of step with Postgres, and serves nobody until it has caught up", "error", cmp.Or(n.trouble, errSilent))
+		n.Logger.Error("this node is out of step with Postgres, and serves nobody until it has caught up", "error", cmp.Or(n.trouble, errSilent))
 	}
 	if n.lapsed == nil {
 		n.lapsed = ErrLapsed
 		close(n.lapsing)
-		n.onLapse(n.lapsed)
+		n.Lapsed(n.lapsed)
 	}
 }
 
-// Lapsed returns a channel that is closed if the node has lapsed, or once it next does.
-func (n *Node) Lapsed() <-chan struct{} {
+// nextLapse returns a channel that is closed if the node has lapsed, or once it next does.
+func (n *Node) nextLapse() <-chan struct{} {
 	n.c.mu.Lock()
 	defer n.c.mu.Unlock()
 	return n.lapsing
@@ -106,7 +106,7 @@ func (c *Committer) CatchUp(ctx context.Context) error {
 	if c.Node == nil {
 		return nil
 	}
-	lapsed := c.Node.Lapsed()
+	lapsed := c.Node.nextLapse()
 	if err := c.Lapse(); err != nil {
 		return err
 	}

@@ -41,7 +41,6 @@ type Call struct {
 	planned func(*query.Plan)
 
 	written query.Budget
-	rules   knownRules
 	// last is the row from Current, which spares the Replace after it a read.
 	last struct {
 		table *table

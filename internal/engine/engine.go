@@ -73,6 +73,8 @@ type table struct {
 	def *Table
 	// references are the rules of relations from this table, and referrers those to it.
 	references, referrers []*reference
+	// rules are the fleet's unique indexes, or nil with no fleet.
+	rules atomic.Pointer[[]uniqueRule]
 }
 
 // Open checks the declarations and opens their database. The engine keeps app,

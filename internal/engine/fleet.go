@@ -57,7 +57,7 @@ func (e *Engine) openNode(begin bool) (_ *store.Snapshot, err error) {
 		return nil, fmt.Errorf("on Postgres, Limits.WriteBytes can be at most %d", maxNodeWriteBytes)
 	}
 	f, ctx := &e.ties, context.Background()
-	f.node = commit.NewNode(e.Logger, e.lapse)
+	f.node = commit.NewNode(commit.NodeConfig{Logger: e.Logger, Lapsed: e.lapse, Learn: e.learnRules})
 	news := replica.News{Grown: f.node.Hint, Heard: func(message []byte) { f.each(func(o *FleetObserver) { o.Heard(message) }) }}
 	err = e.patiently(func() (err error) {
 		f.log, err = e.Fleet.Open(ctx, begin, e.Logger, news)
@@ -73,7 +73,10 @@ func (e *Engine) openNode(begin bool) (_ *store.Snapshot, err error) {
 	}
 	r := replica.New(f.log, e.store, stale, e.Logger)
 	stale.Release()
-	if err := e.patiently(func() error { return r.Follow(ctx, false, func(replica.Step) {}) }); err != nil {
+	if err = e.patiently(func() error { return r.Follow(ctx, false, func(replica.Step) {}) }); err == nil {
+		err = e.loadRules(r.Snapshot())
+	}
+	if err != nil {
 		r.Close()
 		f.log.Close()
 		return nil, errors.Join(err, e.store.Close(ctx))

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -36,7 +37,7 @@ type uniqueRule struct {
 const ruleLife = 2 * time.Minute
 
 // binds reports whether the rule is in force, and is not one of t's own.
-func (r uniqueRule) binds(t *store.Table) bool { return time.Now().Before(r.Until) && !r.declaredOn(t) }
+func (r uniqueRule) binds(t *store.Table) bool { return !r.declaredOn(t) && time.Now().Before(r.Until) }
 
 func (r uniqueRule) covers(columns []value.Path) bool {
 	return slices.EqualFunc(r.Columns, columns, slices.Equal)
@@ -163,21 +164,50 @@ func (e *Engine) checkUniqueIndexes(t *store.Table, inForce []uniqueRule) error 
 	return nil
 }
 
-// keepRules vets a change against the unique indexes that only other nodes declare.
-// With no such index here, that takes a scan of the table.
-func (c *Call) keepRules(change *store.Change) error {
-	if !c.engine.IsNode() || !change.After.Exists() {
-		return nil
-	}
-	t := change.Table
-	if c.rules.table != t {
-		found, err := c.engine.system.rules.get(c, t.Name)
+// loadRules begins what learnRules keeps up.
+func (e *Engine) loadRules(first *store.Snapshot) error {
+	rules := e.system.rules
+	for _, t := range e.tables {
+		row, err := store.State{Snapshot: first}.Get(rules.Table, rules.RowKey(t.Name))
 		if err != nil {
 			return err
 		}
-		c.rules.table, c.rules.foreign = t, slices.DeleteFunc(found.row.Rules, func(r uniqueRule) bool { return !r.binds(t) })
+		e.learnRule(t, row)
 	}
-	for _, rule := range c.rules.foreign {
+	return nil
+}
+
+// learnRules reports whether the changes put a rule in force that mutations so far have not kept.
+func (e *Engine) learnRules(changes []*store.Change) (stricter bool) {
+	for _, c := range changes {
+		if c.Table == e.system.rules.Table {
+			if t := e.tables[cmp.Or(c.After.ID(), c.Before.ID())]; t != nil {
+				stricter = e.learnRule(t, c.After) || stricter
+			}
+		}
+	}
+	return stricter
+}
+
+func (e *Engine) learnRule(t *table, row store.Row) (stricter bool) {
+	found, _ := e.system.rules.decode(row) // the store has passed it through that type
+	old := t.rules.Swap(&found.row.Rules)
+	return old != nil && slices.ContainsFunc(found.row.Rules, func(r uniqueRule) bool {
+		return r.binds(t.Table) && !slices.ContainsFunc(*old, func(kept uniqueRule) bool { return kept.covers(r.Columns) && kept.binds(t.Table) })
+	})
+}
+
+// keepRules vets a change against the unique indexes that only other nodes declare.
+// With no such index here, that takes a scan of the table.
+func (c *Call) keepRules(t *table, change *store.Change) error {
+	rules := t.rules.Load()
+	if rules == nil {
+		return nil
+	}
+	for _, rule := range *rules {
+		if !rule.binds(t.Table) {
+			continue
+		}
 		key := rule.key(change.After)
 		if key == "" || key == rule.key(change.Before) {
 			continue
@@ -193,7 +223,7 @@ func (c *Call) keepRules(change *store.Change) error {
 		case err != nil:
 			return err
 		case taken:
-			return notUnique(&store.Index{IndexDef: store.IndexDef{Name: rule.Index}, Table: t})
+			return notUnique(&store.Index{IndexDef: store.IndexDef{Name: rule.Index}, Table: t.Table})
 		}
 	}
 	return nil
@@ -202,12 +232,6 @@ func (c *Call) keepRules(change *store.Change) error {
 // errOutdated is no verdict on a mutation, since another node could run it.
 var errOutdated = fmt.Errorf("this node is outdated: %w",
 	eddytype.Errorf(eddytype.CodeUnavailable, "the table has a new unique index that this node lacks; try again once it is upgraded"))
-
-// knownRules are those of one table, as a mutation has read them.
-type knownRules struct {
-	table   *store.Table
-	foreign []uniqueRule
-}
 
 // dropEverywhere deletes the rows of a table that this node does not declare.
 func (e *Engine) dropEverywhere(name string) error {

@@ -222,7 +222,7 @@ func (c *Call) change(t *table, before store.Row, after value.JSON) error {
 		}
 	}
 	change := t.NewChange(before, after)
-	if err := c.keepRules(change); err != nil {
+	if err := c.keepRules(t, change); err != nil {
 		return err
 	}
 	c.tx.Write(change)
