@@ -60,6 +60,12 @@ type site struct {
 // body is what the query does with its argument, which is mostly a group.
 type body func(s *site, q *eddy.Reader, arg string) (any, error)
 
+// kind is a query with a name for benchmarks.
+type kind struct {
+	name  string
+	query body
+}
+
 // declare leaves room for more declarations before the site is opened.
 func declare(b *testing.B, query body) *site {
 	s := &site{B: b, app: eddy.New()}

@@ -3,8 +3,10 @@
 package features
 
 import (
+	"errors"
 	"runtime"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,18 +21,32 @@ func heapBytes() float64 {
 	return float64(stats.HeapAlloc)
 }
 
+// subscribeAll subscribes to each number below n, on all cores.
+func (s *site) subscribeAll(n int) []*eddy.Subscription[any] {
+	subs, errs := make([]*eddy.Subscription[any], n), make([]error, 16)
+	var all sync.WaitGroup
+	for worker := range errs {
+		all.Go(func() {
+			for i := worker; i < n && errs[worker] == nil; i += len(errs) {
+				subs[i] = s.query.Subscribe(s.db, strconv.Itoa(i))
+				_, errs[worker] = subs[i].Next(s.Context())
+			}
+		})
+	}
+	all.Wait()
+	s.must(errors.Join(errs...))
+	return subs
+}
+
 // Each subscription is to a list of its own, with one row. Edits are spread over
 // all the rows, and each is timed until its subscriber has the new result.
 func BenchmarkEditAmongSubscriptions(b *testing.B) {
 	sizes(b, "subscriptions", []int{1000, 1_000_000}, func(b *testing.B, n int) {
 		s := open(b, list)
 		ids := s.fill(n, func(i int) item { return item{Group: strconv.Itoa(i)} })
-		subs := make([]*eddy.Subscription[any], n)
 		before := heapBytes()
-		for i := range subs {
-			subs[i] = s.subscribe(strconv.Itoa(i))
-		}
-		each := (heapBytes() - before) / float64(n)
+		subs := s.subscribeAll(n)
+		each := (heapBytes()-before)/float64(n) - 8 // for subs
 		s.time(func(i int) {
 			at := i * 7919 % n
 			s.set(ids[at], i)
@@ -42,10 +58,7 @@ func BenchmarkEditAmongSubscriptions(b *testing.B) {
 
 // Each subscription has arguments of its own and no rows, so all that it takes is overhead.
 func BenchmarkSubscribe(b *testing.B) {
-	for _, kind := range []struct {
-		name  string
-		query body
-	}{
+	for _, kind := range []kind{
 		{"list", list}, {"window", window}, {"count", count}, {"sum", sum}, {"computed", computed},
 		{"guarded", func(s *site, q *eddy.Reader, group string) (any, error) {
 			_, err := s.byGroup.Eq("members").Collect(q)
@@ -59,7 +72,7 @@ func BenchmarkSubscribe(b *testing.B) {
 			var subs []*eddy.Subscription[any]
 			before := heapBytes()
 			s.time(func(i int) { subs = append(subs, s.subscribe(strconv.Itoa(i))) })
-			b.ReportMetric((heapBytes()-before)/float64(len(subs))-8*float64(cap(subs))/float64(len(subs)), "B/subscription")
+			b.ReportMetric((heapBytes()-before-8*float64(cap(subs)))/float64(len(subs)), "B/subscription")
 		})
 	}
 }
@@ -75,9 +88,7 @@ func BenchmarkEditAmongOverlappingRanges(b *testing.B) {
 			})
 			byN = s.items.Index("by_n", "n")
 			id := s.open().fill(1, func(int) item { return item{N: map[string]int{"one": 0, "all": n - 1}[hit]} })[0]
-			for i := range n {
-				s.subscribe(strconv.Itoa(i))
-			}
+			s.subscribeAll(n)
 			s.time(func(i int) {
 				s.write(func(tx *eddy.Writer) error {
 					return s.items.Update(tx, id, func(row *item) { row.Text = strconv.Itoa(i) })
@@ -114,10 +125,7 @@ func BenchmarkBumpSignal(b *testing.B) {
 		})
 		signal = eddy.NewSignal(s.app, "outside")
 		s.open()
-		subs := make([]*eddy.Subscription[any], n)
-		for i := range subs {
-			subs[i] = s.subscribe(strconv.Itoa(i))
-		}
+		subs := s.subscribeAll(n)
 		s.time(func(i int) {
 			outside[i%n] = i
 			s.write(func(tx *eddy.Writer) error { return signal.Bump(tx, strconv.Itoa(i%n)) })

@@ -8,22 +8,29 @@ import (
 	"github.com/eddy/eddy"
 )
 
-func BenchmarkEditUnderView(b *testing.B) {
-	for _, kind := range []struct {
-		name  string
-		query body
-		most  int
-	}{
-		{"list", list, 50_000},
-		{"page", page, 1_000_000},
-		{"sum", sum, 1_000_000},
-		{"min", view(func(r eddy.Range[item]) eddy.View[*float64] { return r.Min("n") }), 1_000_000},
-	} {
-		sizes(b, "view="+kind.name+"/rows", []int{1000, kind.most}, func(b *testing.B, n int) {
-			s := open(b, kind.query)
-			s.timeEdits(s.fill(n, numbered)[0], falling)
-		})
-	}
+// These views hold few rows or none, however many they cover.
+func BenchmarkView(b *testing.B) {
+	least := view(func(r eddy.Range[item]) eddy.View[*float64] { return r.Min("n") })
+	sizes(b, "rows", []int{1000, 1_000_000}, func(b *testing.B, n int) {
+		dir := b.TempDir()
+		s := declare(b, list).openIn(dir)
+		id := s.fill(n, numbered)[0]
+		s.must(s.db.Close())
+		for _, kind := range []kind{{"page", page}, {"count", count}, {"sum", sum}, {"min", least}} {
+			b.Run("kind="+kind.name+"/op=first", func(b *testing.B) {
+				s := declare(b, kind.query).openIn(dir)
+				s.time(func(int) { s.read("0") })
+			})
+			b.Run("kind="+kind.name+"/op=edit", func(b *testing.B) { declare(b, kind.query).openIn(dir).timeEdits(id, falling) })
+		}
+	})
+}
+
+func BenchmarkEditUnderList(b *testing.B) {
+	sizes(b, "rows", []int{1000, 50_000}, func(b *testing.B, n int) {
+		s := open(b, list)
+		s.timeEdits(s.fill(n, numbered)[0], falling)
+	})
 }
 
 func BenchmarkEditUnderGroups(b *testing.B) {
@@ -91,14 +98,4 @@ func BenchmarkEditUnderLiveQuery(b *testing.B) {
 			s.next(sub)
 		})
 	})
-}
-
-func BenchmarkFirstResult(b *testing.B) {
-	for name, query := range map[string]body{"page": page, "count": count, "sum": sum} {
-		sizes(b, "view="+name+"/rows", []int{1000, 1_000_000}, func(b *testing.B, n int) {
-			s := open(b, query)
-			s.fill(n, numbered)
-			s.time(func(int) { s.read("0") })
-		})
-	}
 }

@@ -66,7 +66,7 @@ func BenchmarkFillAndDrain(b *testing.B) {
 
 // The one row that is left comes after all that were deleted.
 func BenchmarkReadAfterDeletes(b *testing.B) {
-	sizes(b, "deleted", []int{100, 30_000, 1_000_000}, func(b *testing.B, n int) {
+	sizes(b, "deleted", []int{100, 200_000}, func(b *testing.B, n int) {
 		s := open(b, list)
 		ids := s.fill(n+1, numbered)
 		s.inBatches(n, func(tx *eddy.Writer, i int) error { return s.items.Delete(tx, ids[i]) })

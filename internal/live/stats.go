@@ -3,6 +3,7 @@ package live
 import (
 	"cmp"
 	"math/bits"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -146,12 +147,21 @@ func (r *QueryReport) include(a *activity) {
 	}
 }
 
-// Queries returns a report on each shared query, retained ones too.
+// reportsPerTurn is how many queries are described while writes wait.
+const reportsPerTurn = 1024
+
+// Queries returns a report on each shared query, retained ones too. One that comes
+// or goes meanwhile may be left out.
 func (h *Hub) Queries() (reports []QueryReport) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for q := range h.queries.all() {
-		reports = append(reports, q.report())
+		if reports = append(reports, q.report()); len(reports)%reportsPerTurn == 0 {
+			h.mu.Unlock()
+			reports = slices.Grow(reports, reportsPerTurn)
+			runtime.Gosched()
+			h.mu.Lock()
+		}
 	}
 	return reports
 }
