@@ -20,11 +20,13 @@ func BenchmarkEditLargeRow(b *testing.B) {
 }
 
 func BenchmarkReadLargeRows(b *testing.B) {
-	sizes(b, "bytes", []int{1000, 100_000}, func(b *testing.B, n int) {
-		s := open(b, computed)
-		s.fill(100, func(int) item { return item{Group: "0", Text: prose(n)} })
-		s.time(func(int) { s.read("0") })
-	})
+	for _, kind := range []kind{{"computed", computed}, {"count", count}} {
+		sizes(b, "kind="+kind.name+"/bytes", []int{1000, 100_000}, func(b *testing.B, n int) {
+			s := open(b, kind.query)
+			s.fill(100, func(int) item { return item{Group: "0", Text: prose(n)} })
+			s.time(func(int) { s.read("0") })
+		})
+	}
 }
 
 // prose returns n bytes of text, some of which JSON must escape.

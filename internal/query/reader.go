@@ -115,6 +115,7 @@ func (r *Reader) Scan(p *Plan, prefixes []string, w Window, visit func(scanKey s
 	for i, prefix := range prefixes {
 		read := p.Read(prefix, w)
 		all[i] = scan{prefix: prefix, read: &read, rows: r.Source.Open(&read).Scan(p.Index, read.Interval, p.Desc)}
+		all[i].rows.KeysOnly = p.onlyCounts()
 	}
 	open := make(scans, 0, len(all))
 	for i := range all {
@@ -154,6 +155,9 @@ func (r *Reader) Scan(p *Plan, prefixes []string, w Window, visit func(scanKey s
 func (p *Plan) Streams() bool {
 	return p.Summary != nil && p.Limit == NoLimit && p.Tests == nil && p.Via == nil
 }
+
+// onlyCounts reports whether nothing matters of the plan's rows but their number.
+func (p *Plan) onlyCounts() bool { return p.Streams() && p.Columns != nil && len(p.Columns) == 0 }
 
 func (r *Reader) scanByID(p *Plan, prefixes []string, visit func(string, store.Row) bool) error {
 	for _, prefix := range prefixes {

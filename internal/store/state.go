@@ -37,6 +37,8 @@ type Iterator struct {
 	// Key and Row are those of the entry that Next moved to.
 	Key string
 	Row Row
+	// KeysOnly, if set, lets Row be an empty object. That spares reading it.
+	KeysOnly bool
 
 	state    State
 	table    *Table
@@ -165,6 +167,10 @@ func (it *Iterator) moveStored() bool {
 func (it *Iterator) takeStored() bool {
 	it.onStored = false
 	key := it.stored.Key()
+	if it.KeysOnly {
+		it.Key, it.Row = string(key), Row{JSON: "{}"}
+		return true
+	}
 	v, err := it.stored.ValueAndErr()
 	if it.err = err; err != nil {
 		return false
