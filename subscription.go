@@ -38,11 +38,11 @@ func (s *Subscription[R]) Next(ctx context.Context) (current R, err error) {
 		switch last, next, err := s.follower.Next(ctx); {
 		case err != nil:
 			return current, err
-		case last != nil && wire.Equal(last, next):
-		case next.Err == nil:
-			return value.Decode[R](result.JSON(next.Root))
-		case last == nil || last.Err == nil || last.Err.Error() != next.Err.Error():
+		case !wire.IsNews(last, next):
+		case next.Err != nil:
 			return current, next.Err
+		default:
+			return value.Decode[R](result.JSON(next.Root))
 		}
 	}
 }

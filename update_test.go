@@ -1,6 +1,7 @@
 package eddy_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -189,5 +190,18 @@ func TestCloseEndsAWaitingNext(t *testing.T) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 		cancel()
+	}
+}
+
+func TestAnErrorWithNewDataIsDelivered(t *testing.T) {
+	s := openCards(t)
+	live := s.subscribe(func(q *eddy.Reader) (any, error) {
+		n, err := s.cards.All().Count().Read(q)
+		return nil, cmp.Or[error](err, &eddy.Error{Code: "TOO_FEW", Message: "deal more cards", Data: n})
+	})
+	for _, want := range []string{"0", "1"} {
+		refusal, _ := errors.AsType[*eddy.Error](live.NextError())
+		s.expect(refusal.Data, want)
+		s.deal("b", "a")
 	}
 }

@@ -43,11 +43,10 @@ func (s *Subscription[R]) Next(ctx context.Context) (current R, err error) {
 			return current, err
 		case closed:
 			return current, ErrSubscriptionClosed
+		case !wire.IsNews(last, next):
 		case next.Err != nil:
-			if last == nil || !wire.SameFailure(last, next) {
-				return current, next.Err
-			}
-		case last == nil || !wire.Equal(last, next):
+			return current, next.Err
+		default:
 			current, err = s.decoder.decode(next.Root)
 			return current, misfit(q.add.Function, err)
 		}

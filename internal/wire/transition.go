@@ -141,6 +141,12 @@ func SameFailure(a, b *result.Version) bool {
 	return a.Err != nil && b.Err != nil && FailureOf(a.Err) == FailureOf(b.Err)
 }
 
+// IsNews reports whether next tells anything new to a caller who saw last, or nothing
+// yet if that is nil, and who is shown the text of every error.
+func IsNews(last, next *result.Version) bool {
+	return last == nil || !Equal(last, next) && (!SameFailure(last, next) || last.Err.Error() != next.Err.Error())
+}
+
 func (t *Transition) open(modificationType string, queryID int64) []byte {
 	return appendInt(appendType(append(t.others, ','), modificationType), "queryId", queryID)
 }

@@ -80,11 +80,11 @@ func (h *Handler) watch(w http.ResponseWriter, r *http.Request, c call) error {
 		batch, _, err := watcher.Next(nil)
 		for _, update := range batch.Updates {
 			switch next := update.Version; {
-			case last != nil && wire.Equal(last, next):
-			case next.Err == nil:
-				send(remote.Result{Value: json.RawMessage(result.JSON(next.Root))})
-			case last == nil || last.Err == nil || last.Err.Error() != next.Err.Error():
+			case !wire.IsNews(last, next):
+			case next.Err != nil:
 				send(remote.Result{Failure: new(failureOf(next.Err))})
+			default:
+				send(remote.Result{Value: json.RawMessage(result.JSON(next.Root))})
 			}
 			last = update.Version
 		}
