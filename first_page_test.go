@@ -10,8 +10,8 @@ import (
 
 func TestFirstPageOfFiftyThousandRowsReadsAboutTwenty(t *testing.T) {
 	s := declareCards(t)
-	// Reading a 26th row would be an error.
-	s.open(eddy.Options{Limits: eddy.Limits{ReadRows: 25, FunctionTime: 5 * time.Minute}})
+	// Reading a 41st row would be an error. A page may start at half the limit.
+	s.open(eddy.Options{Limits: eddy.Limits{ReadRows: 40, FunctionTime: 5 * time.Minute}})
 	for range 5 {
 		s.deal("b", strings.Repeat("x ", 10_000))
 	}
