@@ -102,8 +102,8 @@ func TestCommitInDoubtWhoseEntryIsTrimmedIsNotRunAgain(t *testing.T) {
 
 // rewind makes Postgres forget its last entry, which added one row, as a restore would.
 func rewind(t *testing.T, url string) {
-	execSQL(t, url, `WITH last AS (DELETE FROM eddy.log WHERE ts = (SELECT max(ts) FROM eddy.log) RETURNING ids)
-		DELETE FROM eddy.rows USING last WHERE key = ids[1]`)
+	execSQL(t, url, `WITH last AS (DELETE FROM eddy.log WHERE ts = (SELECT max(ts) FROM eddy.log) RETURNING docs)
+		DELETE FROM eddy.rows USING last WHERE doc = docs[1]`)
 }
 
 func TestFolderAheadOfPostgresIsNoticedAndKept(t *testing.T) {

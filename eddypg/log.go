@@ -109,7 +109,10 @@ func scanEntry(row pgx.CollectableRow, end *int64) (e replica.Entry, err error) 
 	}
 	e.Rows = make([]replica.Row, len(tables))
 	for i, table := range tables {
-		e.Rows[i] = replica.Row{Table: table, ID: string(ids[i]), JSON: value.JSON(docs[i])}
+		e.Rows[i] = replica.Row{Table: table, ID: string(ids[i]), JSON: value.JSON(docs[i]), New: ids[i] == nil}
+		if row := &e.Rows[i]; row.New {
+			row.ID = store.Row{JSON: row.JSON}.ID()
+		}
 	}
 	return e, nil
 }
@@ -130,10 +133,14 @@ func (l *log) Append(ctx context.Context, after store.Position, e *replica.Entry
 	tables := make(pgtype.FlatArray[string], n)
 	ids, keys, docs := make(pgtype.FlatArray[[]byte], n), make(pgtype.FlatArray[[]byte], n), make(pgtype.FlatArray[[]byte], n)
 	for i, row := range e.Rows {
-		if tables[i], ids[i] = row.Table, []byte(row.ID); row.JSON != "" {
+		id := []byte(row.ID)
+		if tables[i], keys[i] = row.Table, keyOf(id); !row.New {
+			ids[i] = id
+		}
+		if row.JSON != "" {
 			docs[i] = []byte(row.JSON)
 		}
-		keys[i], size = keyOf(ids[i]), size+len(row.Table)+len(row.ID)+len(row.JSON)
+		size += len(row.Table) + len(ids[i]) + len(row.JSON)
 	}
 	batch := new(pgx.Batch)
 	if size > 1<<20 { // a role's limit could refuse it for ever

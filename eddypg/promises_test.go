@@ -4,6 +4,7 @@ package eddypg_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,6 +68,32 @@ func TestEveryAnswerShowsWhatOtherNodesHaveCommitted(t *testing.T) {
 	}
 	eddytest.Call(t, a, s.put, "6")
 	awaitNames(t, sub, "1 2 3 4 5 6", "1 2 3 4 5")
+}
+
+func TestResultResumesOnAnotherNode(t *testing.T) {
+	t.Parallel()
+	url, s := pgtest.Database(t), newShop()
+	type modification struct{ Type, Hash string }
+	subscribe := func(db *eddy.DB, hash string) modification {
+		api := server.New(db, server.Options{})
+		defer api.Close()
+		conn, err := api.Dial(patient(t))
+		must(t, err)
+		must(t, conn.Write(fmt.Appendf(nil, `{"type":"ModifyQuerySet","add":[{"queryId":1,"udfPath":"list","args":{},"resultHash":%q}],"remove":[]}`, hash)))
+		var transition struct{ Modifications []modification }
+		must(t, conn.Read(func(text []byte) { must(t, json.Unmarshal(text, &transition)) }))
+		return transition.Modifications[0]
+	}
+	a, b := open(t, s.App, url), open(t, s.App, url)
+	eddytest.Call(t, a, s.put, "one")
+	held := subscribe(a, "").Hash
+	if got := subscribe(b, held); got.Type != "QueryUnchanged" {
+		t.Errorf("got %+v for the same result", got)
+	}
+	eddytest.Call(t, a, s.put, "two")
+	if got := subscribe(b, held); got.Type != "QueryUpdated" {
+		t.Errorf("got %+v for a changed result", got)
+	}
 }
 
 func TestContendingNodesLoseNoUpdateAndKeepUniqueIndexes(t *testing.T) {

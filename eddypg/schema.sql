@@ -14,6 +14,7 @@ CREATE TABLE eddy.log (
     size    bigint NOT NULL DEFAULT 0,
     claims  bytea,
     tables  text[],
+    -- NULL for a row that is new, whose doc has its id.
     ids     bytea[],
     -- NULL for a row that was deleted.
     docs    bytea[]

@@ -177,24 +177,25 @@ func (e *Engine) loadRules(first *store.Snapshot) error {
 	return nil
 }
 
-// learnRules reports whether the changes put a rule in force that mutations so far have not kept.
-func (e *Engine) learnRules(changes []*store.Change) (stricter bool) {
+// learnRules reports whether the changes alter the rules that bind this node.
+func (e *Engine) learnRules(changes []*store.Change) (changed bool) {
 	for _, c := range changes {
 		if c.Table == e.system.rules.Table {
 			if t := e.tables[cmp.Or(c.After.ID(), c.Before.ID())]; t != nil {
-				stricter = e.learnRule(t, c.After) || stricter
+				changed = e.learnRule(t, c.After) || changed
 			}
 		}
 	}
-	return stricter
+	return changed
 }
 
-func (e *Engine) learnRule(t *table, row store.Row) (stricter bool) {
+func (e *Engine) learnRule(t *table, row store.Row) (changed bool) {
 	found, _ := e.system.rules.decode(row) // the store has passed it through that type
+	binding := func(rules []uniqueRule) []uniqueRule {
+		return slices.DeleteFunc(slices.Clone(rules), func(r uniqueRule) bool { return !r.binds(t.Table) })
+	}
 	old := t.rules.Swap(&found.row.Rules)
-	return old != nil && slices.ContainsFunc(found.row.Rules, func(r uniqueRule) bool {
-		return r.binds(t.Table) && !slices.ContainsFunc(*old, func(kept uniqueRule) bool { return kept.covers(r.Columns) && kept.binds(t.Table) })
-	})
+	return old != nil && !slices.EqualFunc(binding(*old), binding(found.row.Rules), func(a, b uniqueRule) bool { return a.covers(b.Columns) })
 }
 
 // keepRules vets a change against the unique indexes that only other nodes declare.

@@ -63,6 +63,8 @@ type Entry struct {
 type Row struct {
 	Table, ID string
 	JSON      value.JSON
+	// New says that there is no earlier image to look for.
+	New bool
 }
 
 var (

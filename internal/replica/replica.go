@@ -145,15 +145,17 @@ func lastImages(entries []Entry) (rows []Row) {
 	if len(entries) == 1 {
 		return entries[0].Rows
 	}
-	seen := map[[2]string]bool{}
-	for _, e := range slices.Backward(entries) {
-		for _, row := range slices.Backward(e.Rows) {
-			if key := [2]string{row.Table, row.ID}; !seen[key] {
-				seen[key], rows = true, append(rows, row)
+	places := map[[2]string]int{}
+	for _, e := range entries {
+		for _, row := range e.Rows {
+			key := [2]string{row.Table, row.ID}
+			if i, seen := places[key]; seen {
+				rows[i].JSON = row.JSON
+			} else {
+				places[key], rows = len(rows), append(rows, row)
 			}
 		}
 	}
-	slices.Reverse(rows)
 	return rows
 }
 
@@ -171,9 +173,11 @@ func (r *Replica) changesTo(rows []Row) (_ []*store.Change, err error) {
 				return nil, err
 			}
 		}
-		before, err := store.State{Snapshot: r.now}.Get(t, t.RowKey(row.ID))
-		if err != nil {
-			return nil, err
+		var before store.Row
+		if !row.New {
+			if before, err = (store.State{Snapshot: r.now}).Get(t, t.RowKey(row.ID)); err != nil {
+				return nil, err
+			}
 		}
 		if before.Stored() != row.JSON {
 			change, err := t.ChangeTo(before, row.JSON)
@@ -217,7 +221,7 @@ func (r *Replica) Append(ctx context.Context, ts int64, changes []*store.Change,
 		if !row.Exists() {
 			row = c.Before
 		}
-		r.sent.Rows[i] = Row{c.Table.Name, row.ID(), c.After.Stored()}
+		r.sent.Rows[i] = Row{c.Table.Name, row.ID(), c.After.Stored(), !c.Before.Exists()}
 	}
 	return r.Resend(ctx, moved)
 }

@@ -131,11 +131,7 @@ func createDir(fs vfs.FS, dir string) error {
 	if err := errors.Join(createDir(fs, parent), fs.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
-	folder, err := fs.OpenDir(parent)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return syncDir(fs, parent)
 }
 
 func (s *Store) closePebble() error {
