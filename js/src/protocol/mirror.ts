@@ -174,8 +174,6 @@ function modify(copy: Copy, modification: Modification): void {
     case "QueryUpdated":
       copy.value = share(copy.value, decode(modification.value));
       copy.rows = undefined;
-      // Hashing the whole result now makes the first patch as cheap as the later ones.
-      checksum(copy.value);
       break;
     case "QueryPatched": {
       const value = share(copy.value, applyPatch(copy.value, modification.ops));
