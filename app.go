@@ -68,10 +68,7 @@ type Limits struct {
 // Open checks the declarations and opens the database. If stored rows do not fit
 // their Go type, it names the row and the field, and changes nothing. It builds
 // new indexes (but see [DB.WaitForIndexes]) and runs new migrations.
-func (a *App) Open(opts Options) (*DB, error) { return a.open(opts, func(*engine.Options) {}) }
-
-// open lets this package's tests adjust what applications cannot.
-func (a *App) open(opts Options, adjust func(*engine.Options)) (*DB, error) {
+func (a *App) Open(opts Options) (*DB, error) {
 	if opts.InMemory == (opts.Dir != "") {
 		return nil, errors.New("set either Options.Dir or Options.InMemory")
 	}
@@ -83,8 +80,11 @@ func (a *App) open(opts Options, adjust func(*engine.Options)) (*DB, error) {
 	if opts.InMemory {
 		settings.Dir, settings.FS = "data", vfs.NewMem()
 	}
-	adjust(&settings)
-	e, err := engine.Open(engine.Declared(a), settings)
+	declared := engine.Declared(a)
+	if declared.Adjust != nil {
+		declared.Adjust(&settings)
+	}
+	e, err := engine.Open(declared, settings)
 	if err != nil {
 		return nil, err
 	}

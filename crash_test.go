@@ -66,9 +66,14 @@ func (s cardSandbox) checkPairs(acknowledged []eddy.ID[card]) {
 	}
 }
 
+func (s cardSandbox) use(fs vfs.FS) {
+	engine.Declared(s.app).Adjust = func(opts *engine.Options) { opts.FS = fs }
+}
+
 func (s cardSandbox) openOn(fs vfs.FS) {
 	s.t.Helper()
-	db, err := s.app.OpenWith(s.options(eddy.Options{}), func(opts *engine.Options) { opts.FS = fs })
+	s.use(fs)
+	db, err := s.app.Open(s.options(eddy.Options{}))
 	s.must(err)
 	s.db = db
 }
@@ -192,7 +197,7 @@ func TestAnyWriteToDiskMayFail(t *testing.T) {
 	attempt := func(from, n int64) bool {
 		disk, rows := first.CrashClone(vfs.CrashCloneCfg{}), 1
 		var writes atomic.Int64
-		faulty := errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		s.use(errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
 			switch op.Kind {
 			case errorfs.OpCreate, errorfs.OpReuseForWrite, errorfs.OpFileWrite, errorfs.OpFileSync, errorfs.OpFileSyncData:
 				if since := writes.Add(1) - from; since >= 0 && since < n {
@@ -200,8 +205,8 @@ func TestAnyWriteToDiskMayFail(t *testing.T) {
 				}
 			}
 			return nil
-		}))
-		db, err := s.app.OpenWith(eddy.Options{InMemory: true, Logger: slog.New(slog.DiscardHandler)}, func(opts *engine.Options) { opts.FS = faulty })
+		})))
+		db, err := s.app.Open(eddy.Options{InMemory: true, Logger: slog.New(slog.DiscardHandler)})
 		if s.db = db; err == nil {
 			for ; rows < 3 && s.try(large) == nil; rows++ {
 				continue

@@ -44,14 +44,16 @@ func runModel(t *testing.T, seed uint64, columnFilter bool) {
 		}
 	}
 	dice := rand.New(rand.NewPCG(seed, 0))
-	db, err := model.Declare(seed).OpenWith(eddy.Options{
+	app := model.Declare(seed)
+	engine.Declared(app).Adjust = func(o *engine.Options) { o.NoColumnFilter = !columnFilter }
+	db, err := app.Open(eddy.Options{
 		InMemory: true,
 		Logger:   slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Limits: eddy.Limits{
 			RetainTime:  []time.Duration{3 * time.Millisecond, time.Minute}[dice.IntN(2)],
 			RetainBytes: []int{0, 0, 1, 30_000}[dice.IntN(4)],
 		},
-	}, func(o *engine.Options) { o.NoColumnFilter = !columnFilter })
+	})
 	must(err)
 	defer func() { must(db.Close()) }()
 	e, _ := engine.Of(db)

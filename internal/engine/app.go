@@ -26,7 +26,9 @@ type App struct {
 	Signals []string
 	// RequireSignIn keeps anonymous callers to the public functions.
 	RequireSignIn bool
-	errs          []error
+	// Adjust, if set, lets a test choose what applications cannot, such as the file system.
+	Adjust func(*Options)
+	errs   []error
 	// open counts the databases that read all this.
 	open atomic.Int32
 }

@@ -213,23 +213,23 @@ func (s *simulation) cutPower(percent int) *vfs.MemFS {
 	return s.disk.remains(percent)
 }
 
-func (s *simulation) open() *engine.Engine {
-	d := s.dice
-	limits, err := engine.Limits{RetainTime: pick(d, 3*time.Millisecond, 2*time.Second, 2*time.Second), RetainBytes: pick(d, 0, 0, 1, 30_000)}.WithDefaults()
-	s.must(err)
-	e, err := engine.Open(engine.Declared(model.Declare(s.seed)), engine.Options{
-		Dir: "data", FS: s.disk.fs(), Limits: limits, NoColumnFilter: d.intN(8) == 0,
+func (s *simulation) open() *eddy.DB {
+	d, app := s.dice, model.Declare(s.seed)
+	engine.Declared(app).Adjust = func(o *engine.Options) { o.FS, o.NoColumnFilter = s.disk.fs(), d.intN(8) == 0 }
+	db, err := app.Open(eddy.Options{
+		Dir:    "data",
 		Logger: slog.New(slog.NewTextHandler(s.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Limits: eddy.Limits{RetainTime: pick(d, 3*time.Millisecond, 2*time.Second, 2*time.Second), RetainBytes: pick(d, 0, 0, 1, 30_000)},
 	})
 	s.must(err)
-	e.Hub.StepRows, e.Hub.HistoryBytes = pick(d, e.Hub.StepRows, e.Hub.StepRows, 2), pick(d, e.Hub.HistoryBytes, e.Hub.HistoryBytes, 4000)
-	return e
+	return db
 }
 
 func (s *simulation) start(files *vfs.MemFS) {
 	s.disk = newDisk(files, s.dice)
-	d, e, db := s.dice, s.open(), new(eddy.DB)
-	engine.Adopt(db, e)
+	d, db := s.dice, s.open()
+	e, _ := engine.Of(db)
+	e.Hub.StepRows, e.Hub.HistoryBytes = pick(d, e.Hub.StepRows, e.Hub.StepRows, 2), pick(d, e.Hub.HistoryBytes, e.Hub.HistoryBytes, 4000)
 	s.engine, s.server = e, server.New(db, server.Options{
 		Authenticate: model.Authenticate,
 		Limits: server.Limits{
