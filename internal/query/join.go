@@ -109,7 +109,7 @@ func (c compiler) targets(spec *Spec, target *store.Table) (*draft, error) {
 	junction, r := spec.Targets.Junction, spec.Targets.Relation
 	switch {
 	case r.Many || junction.Targets != nil:
-		return nil, errors.New("Targets takes a ToOne relation, and a range of an index") //nolint:staticcheck // it is a name
+		return nil, errors.New("Targets takes a ToOne relation, and a range of an index")
 	case spec.Terms != nil:
 		return nil, errors.New("the rows of Targets have no index to fix or bound; narrow the junction's range, or use Where")
 	case junction.Limit != nil:
