@@ -86,21 +86,21 @@ func (f *fleet) disturb() {
 	}
 	dice.Shuffle(len(alongside), func(i, j int) { alongside[i], alongside[j] = alongside[j], alongside[i] })
 
-	f.awaitWrites(fleetPace)
+	f.awaitWrites()
 	for round, i := range dice.Perm(len(fleetFaults)) {
 		fault, n := fleetFaults[i], f.nodes[dice.IntN(len(f.nodes))]
 		f.note(n.name, fault.name)
 		mend := fault.inject(f, n)
-		f.awaitWrites(fleetPace)
+		f.awaitWrites()
 		if alongside[round] != nil {
 			alongside[round](dice)
-			f.awaitWrites(fleetPace)
+			f.awaitWrites()
 		}
 		f.note(n.name, "is mended")
 		mend()
 		n.away.Store(false)
 		f.awaitHealth()
-		f.awaitWrites(fleetPace)
+		f.awaitWrites()
 	}
 }
 

@@ -121,8 +121,8 @@ func (f *fleet) awaitHealth() {
 	}
 }
 
-func (f *fleet) awaitWrites(n int64) {
-	goal := f.writes.Load() + n
+func (f *fleet) awaitWrites() {
+	goal := f.writes.Load() + fleetPace
 	f.await("clients to write", func() bool { return f.writes.Load() >= goal })
 }
 
