@@ -10,6 +10,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -107,19 +108,21 @@ func TestSoak(t *testing.T) {
 	t.Logf("before %+v\nafter  %+v", idle, last)
 }
 
-// checkLevel compares the mean of each figure over the last quarter with that over the one before.
+// checkLevel compares the lowest value of each figure in the last quarter with that in the one
+// before. A leak raises that floor, while the peaks follow whatever else the machine is doing.
 func checkLevel(t *testing.T, samples []sample) {
 	quarter := len(samples) / 4
 	for i := range reflect.TypeFor[sample]().NumField() {
-		mean := func(back int) (sum float64) {
+		floor := func(back int) int64 {
+			lowest := int64(math.MaxInt64)
 			for _, s := range samples[len(samples)-back*quarter:][:quarter] {
-				sum += float64(reflect.ValueOf(s).Field(i).Int())
+				lowest = min(lowest, reflect.ValueOf(s).Field(i).Int())
 			}
-			return sum / float64(quarter)
+			return lowest
 		}
-		// What grows steadily from nothing is 1.4 times as much.
-		line := fmt.Sprintf("%-13s by quarter: %.0f, %.0f, %.0f, %.0f", reflect.TypeFor[sample]().Field(i).Name, mean(4), mean(3), mean(2), mean(1))
-		if mean(1) > 1.2*mean(2) {
+		// What grows steadily from nothing is 1.5 times as much.
+		line := fmt.Sprintf("%-13s by quarter: %d, %d, %d, %d", reflect.TypeFor[sample]().Field(i).Name, floor(4), floor(3), floor(2), floor(1))
+		if floor(1) > floor(2)*5/4 {
 			t.Error(line, "still grows")
 		} else {
 			t.Log(line)
