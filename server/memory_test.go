@@ -121,8 +121,8 @@ func (s *site) startUpload(text string) halfUpload {
 	return u
 }
 
-func (u halfUpload) finish(text string) int {
-	_, _ = io.WriteString(u.body, text)
+func (u halfUpload) finish() int {
+	_, _ = io.WriteString(u.body, "}")
 	_ = u.body.Close()
 	synctest.Wait()
 	return u.Code
@@ -138,15 +138,15 @@ func TestUploadsShareOneBound(t *testing.T) {
 			}
 		}
 		first, second := s.startUpload(large), s.startUpload(large)
-		want(s.startUpload(large).finish("}"), http.StatusTooManyRequests)
-		want(s.startUpload(`{"path":"me"`).finish("}"), http.StatusOK)
-		want(second.finish("}"), http.StatusOK)
+		want(s.startUpload(large).finish(), http.StatusTooManyRequests)
+		want(s.startUpload(`{"path":"me"`).finish(), http.StatusOK)
+		want(second.finish(), http.StatusOK)
 
 		time.Sleep(time.Second)
 		second = s.startUpload(large)
-		want(s.startUpload(large).finish("}"), http.StatusOK)
-		want(first.finish("}"), http.StatusBadRequest)
-		want(second.finish("}"), http.StatusOK)
+		want(s.startUpload(large).finish(), http.StatusOK)
+		want(first.finish(), http.StatusBadRequest)
+		want(second.finish(), http.StatusOK)
 		want(s.Load(), 0)
 	})
 }

@@ -152,7 +152,10 @@ func main() {
 type plain string
 
 func body(response *http.Response, err error) io.ReadCloser {
-	if must(response, err).StatusCode != http.StatusOK {
+	if err != nil {
+		log.Fatal(err)
+	}
+	if response.StatusCode != http.StatusOK {
 		log.Fatalf("%s: %s", response.Status, must(io.ReadAll(response.Body)))
 	}
 	return response.Body
