@@ -19,5 +19,6 @@ func demoCommand() *cobra.Command {
 	command.Use, command.Short = "demo", "Serve a small live page from a database in memory"
 	data := command.Flag("data")
 	data.DefValue, data.Usage = "", "keep the database in this `folder`, where the other commands find it"
+	command.Flag("postgres").Hidden = true // the tool does not compile it
 	return command
 }
