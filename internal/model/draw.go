@@ -358,7 +358,7 @@ func (d dice) spec(paged bool) *query.Spec {
 		}
 	case d.oneIn(8):
 		spec = &query.Spec{Table: table, Index: store.IndexByID, Terms: []query.Term{query.NewTerm(query.OpEq, d.id(table))}, Single: true}
-	case d.oneIn(8):
+	case d.oneIn(7):
 		spec.Limit = nil
 		targets := &query.Targets{Junction: *spec, Relation: *d.direct(table, false)}
 		table = targets.Relation.Target
