@@ -163,7 +163,7 @@ func body(response *http.Response, err error) io.ReadCloser {
 
 func (p plain) run(path string, a args) {
 	request := must(json.Marshal(args{"path": path, "args": a}))
-	reply := body(http.Post(string(p)+"/api/run", "application/json", bytes.NewReader(request))) //nolint:bodyclose // below
+	reply := body(http.Post(string(p)+"/api/run", "application/json", bytes.NewReader(request)))
 	defer reply.Close()
 	must(io.Copy(io.Discard, reply))
 }
@@ -171,7 +171,7 @@ func (p plain) run(path string, a args) {
 // watch returns a function that waits for one whole result.
 func (p plain) watch(a args) (next func(), stream io.Closer) {
 	query := url.Values{"path": {string(list)}, "args": {string(must(json.Marshal(a)))}}
-	reply := body(http.Get(string(p) + "/api/watch?" + query.Encode())) //nolint:bodyclose // the caller does
+	reply := body(http.Get(string(p) + "/api/watch?" + query.Encode()))
 	events := bufio.NewReaderSize(reply, 64<<10)
 	return func() {
 		for line := ""; !strings.HasPrefix(line, "data:"); {
