@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/eddy/eddy/internal/replica"
 )
 
-// listen keeps a connection open for notifications, which only say when to look.
+// listen keeps a connection open for notifications, on which nothing but latency depends.
 func (l *log) listen(ctx context.Context) {
 	own := link{config: l.link.config}
 	for ctx.Err() == nil {
@@ -56,10 +57,10 @@ func (l *log) probe(ctx context.Context, own *link) error {
 	return err
 }
 
-// notified takes the timestamp of a new entry, or nothing for a new broadcast.
-func (l *log) notified(payload string, grown func(ts int64)) {
-	if ts, err := strconv.ParseInt(payload, 10, 64); err == nil {
-		grown(ts)
+// notified takes the notice of a new entry, or nothing for a new broadcast.
+func (l *log) notified(payload string, grown func(replica.Hint)) {
+	if hint, ok := l.notices.read(payload); ok {
+		grown(hint)
 	} else {
 		l.relay.bell.Ring()
 	}

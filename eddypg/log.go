@@ -21,10 +21,11 @@ import (
 // log implements replica.Log. A turn is a transaction that holds the log's lock. No
 // state outlasts a transaction, so a pooler may give each to another session.
 type log struct {
-	link   link
-	secret []byte
-	logger *slog.Logger
-	relay  *relay
+	link    link
+	secret  []byte
+	logger  *slog.Logger
+	relay   *relay
+	notices notices
 	// loading is the timestamp of the state that Rows is visiting, or 0.
 	loading atomic.Int64
 	// patience grows while reads run out of time, as they may for a very large entry.
@@ -36,7 +37,7 @@ type log struct {
 
 const (
 	readSQL   = `SELECT * FROM eddy.read($1, $2, $3)`
-	appendSQL = `SELECT eddy.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`
+	appendSQL = `SELECT eddy.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`
 )
 
 func newLog(config *pgx.ConnConfig, logger *slog.Logger, news replica.News) *log {
@@ -49,6 +50,7 @@ func newLog(config *pgx.ConnConfig, logger *slog.Logger, news replica.News) *log
 func (l *log) start() {
 	// Only now is there sure to be a schema to prepare them against.
 	l.link.close()
+	l.notices = newNotices(l.secret)
 	l.link.frequent = []string{readSQL, appendSQL}
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
@@ -146,7 +148,7 @@ func (l *log) Append(ctx context.Context, after store.Position, e *replica.Entry
 	if size > 1<<20 { // a role's limit could refuse it for ever
 		batch.Queue(`SELECT set_config('statement_timeout', '0', true)`)
 	}
-	batch.Queue(appendSQL, after.TS, after.Mark, e.TS, e.Mark, size, e.Claims, tables, ids, keys, docs).
+	batch.Queue(appendSQL, after.TS, after.Mark, e.TS, e.Mark, size, e.Claims, tables, ids, keys, docs, l.notices.write(after, e, size)).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&taken) })
 	if l.hasTurn() {
 		batch.Queue(`COMMIT`)

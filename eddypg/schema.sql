@@ -74,7 +74,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION eddy.append(after_ts bigint, after_mark bigint, new_ts bigint, new_mark bigint, new_size bigint,
-    new_claims bytea, new_tables text[], new_ids bytea[], new_keys bytea[], new_docs bytea[])
+    new_claims bytea, new_tables text[], new_ids bytea[], new_keys bytea[], new_docs bytea[], notice text)
 RETURNS boolean LANGUAGE plpgsql
 SET lock_timeout = '2500ms' SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
 SET jit = off SET plan_cache_mode = force_generic_plan
@@ -96,7 +96,7 @@ AS $$ BEGIN
     IF current_setting('synchronous_commit') = 'off' THEN
         PERFORM set_config('synchronous_commit', 'on', true);
     END IF;
-    PERFORM pg_notify('eddy', new_ts::text);
+    PERFORM pg_notify('eddy', notice);
     RETURN true;
 END $$;
 

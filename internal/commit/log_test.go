@@ -51,7 +51,7 @@ func (l *memoryLog) add(after store.Position, e *replica.Entry) bool {
 	l.entries = append(l.entries, *e)
 	for _, n := range l.nodes {
 		if l.dice.Float64() >= l.faults {
-			n.Hint(e.TS)
+			n.Hint(replica.Hint{TS: e.TS, After: after, Entry: []*replica.Entry{e, nil}[l.dice.IntN(2)]})
 		}
 	}
 	return true

@@ -48,7 +48,7 @@ type Node struct {
 
 	c    *Committer
 	bell work.Bell
-	hint atomic.Int64
+	hint atomic.Pointer[replica.Hint]
 
 	// These are the loop's own.
 	ctx context.Context
@@ -56,6 +56,8 @@ type Node struct {
 	sent group
 	// crowded says that other nodes have been writing at the same time.
 	crowded bool
+	// turnVersion is rebased as of the last turn.
+	turnVersion uint64
 	// losers are the jobs that the last steps have upset.
 	losers   []*job
 	failures int
@@ -85,9 +87,9 @@ type nodeJob struct {
 // NewNode returns a node that lacks only its Replica.
 func NewNode(config NodeConfig) *Node { return &Node{NodeConfig: config, bell: work.NewBell()} }
 
-// Hint says that the log has an entry with that timestamp. It never blocks.
-func (n *Node) Hint(ts int64) {
-	n.hint.Store(ts)
+// Hint says that the log has grown. It never blocks.
+func (n *Node) Hint(hint replica.Hint) {
+	n.hint.Store(&hint)
 	n.bell.Ring()
 }
 
@@ -157,10 +159,16 @@ func (n *Node) stumble(err error) {
 // exchange follows the log and appends to it, as far as there is need to.
 func (n *Node) exchange() error {
 	c, start := n.c, time.Now()
+	var hinted int64
+	n.losers = nil
+	if hint := n.hint.Swap(nil); hint != nil {
+		hinted = hint.TS
+		n.Replica.Take(*hint, n.moved)
+	}
 	n.tell()
 	c.mu.Lock()
 	writing := n.claims.due() || c.nextGroup().writers > 0
-	behind := n.hint.Swap(0) > c.durable.TS || n.Replica.InDoubt() || n.lapsed != nil || n.failures > 0
+	behind := hinted > c.durable.TS || n.Replica.InDoubt() || n.lapsed != nil || n.failures > 0
 	idle := len(c.pending) == 0 && (c.ctx.Err() != nil || !writing && !behind && start.Sub(n.confirmed) < pollTime)
 	n.asked++
 	c.mu.Unlock()
@@ -194,12 +202,11 @@ func (n *Node) exchange() error {
 }
 
 func (n *Node) follow(turn bool) error {
-	rebased := n.rebased
-	n.losers = nil
 	if err := n.Replica.Follow(n.ctx, turn, n.moved); err != nil || !turn {
 		return err
 	}
-	n.crowded = n.rebased != rebased
+	n.crowded = n.rebased != n.turnVersion
+	n.turnVersion = n.rebased
 	n.awaitLosers()
 	return nil
 }

@@ -21,10 +21,17 @@ type Home interface {
 
 // News is what a Log tells of its own accord. Either may be missed, and neither may block.
 type News struct {
-	// Grown hints that the log has an entry with that timestamp.
-	Grown func(ts int64)
+	Grown func(Hint)
 	// Heard passes on what another node gave to Broadcast.
 	Heard func(message []byte)
+}
+
+// Hint says that the log has an entry with a timestamp, which need not be true. If it
+// comes with the Entry, though, that is known to have followed After.
+type Hint struct {
+	TS    int64
+	After store.Position
+	Entry *Entry
 }
 
 // Log orders the commits of several nodes, and holds the rows that they come to.

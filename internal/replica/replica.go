@@ -103,6 +103,14 @@ func (r *Replica) Follow(ctx context.Context, turn bool, moved func(Step)) error
 	return nil
 }
 
+// Take applies the entry of a hint, if it has one that is the next. Whatever keeps it from
+// doing so is left for Follow to meet.
+func (r *Replica) Take(hint Hint, moved func(Step)) {
+	if hint.Entry != nil && hint.After == r.at && !r.diverged {
+		_ = r.take([]Entry{*hint.Entry}, moved)
+	}
+}
+
 // diverge keeps the store from being loaded anew, since it may be the only copy.
 func (r *Replica) diverge() error {
 	if r.diverged {
