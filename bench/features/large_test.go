@@ -16,14 +16,17 @@ import (
 	"github.com/eddy/eddy/cli"
 )
 
-var folder = flag.String("folder", "", "where to keep the rows of the Large benchmarks for later runs")
+var (
+	folder    = flag.String("folder", "", "where to keep the rows of the Large benchmarks for later runs")
+	largeRows = flag.Int("rows", 10_000_000, "the size of the Large benchmarks, a multiple of 10,000")
+)
 
 const rowsPerGroup = 100
 
 // withLarge runs on a small and on a large folder. Rows go to the groups in turn,
 // so those of one group were written far apart.
 func withLarge(b *testing.B, run func(b *testing.B, dir string, groups int)) {
-	sizes(b, "rows", []int{10_000, 10_000_000}, func(b *testing.B, n int) {
+	sizes(b, "rows", []int{10_000, *largeRows}, func(b *testing.B, n int) {
 		root := *folder
 		if root == "" {
 			root = b.TempDir()
@@ -36,7 +39,8 @@ func withLarge(b *testing.B, run func(b *testing.B, dir string, groups int)) {
 			}
 			return last.N, err
 		}).openIn(dir)
-		for have := int(s.read("").(float64)); have < n; have += 10_000 {
+		have := int(s.read("").(float64))
+		for b.Logf("%s has %d rows", dir, have); have < n; have += 10_000 {
 			s.write(func(tx *eddy.Writer) error { return s.load(tx, have, have+10_000, groups) })
 		}
 		s.must(s.db.Close())

@@ -81,7 +81,7 @@ func declare(b *testing.B, query body) *site {
 func (s *site) open() *site { return s.openIn(s.TempDir()) }
 
 func (s *site) openIn(dir string) *site {
-	db, err := s.app.Open(eddy.Options{Dir: dir})
+	db, err := s.app.Open(eddy.Options{Dir: dir, Limits: eddy.Limits{FunctionTime: time.Hour}}) // a busy machine must not fail a long set-up
 	s.must(err)
 	s.db = db
 	s.Cleanup(func() { s.must(db.Close()) })
@@ -89,6 +89,14 @@ func (s *site) openIn(dir string) *site {
 }
 
 func open(b *testing.B, query body) *site { return declare(b, query).open() }
+
+// within hands the site to a sub-benchmark, until that ends.
+func (s *site) within(b *testing.B) *site {
+	outer := s.B
+	b.Cleanup(func() { s.B = outer })
+	s.B = b
+	return s
+}
 
 func (s *site) must(err error) {
 	if err != nil {

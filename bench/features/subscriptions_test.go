@@ -5,6 +5,7 @@ package features
 import (
 	"errors"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"sync"
 	"testing"
@@ -24,6 +25,7 @@ func heapBytes() float64 {
 // subscribeAll subscribes to each number below n, on all cores.
 func (s *site) subscribeAll(n int) []*eddy.Subscription[any] {
 	subs, errs := make([]*eddy.Subscription[any], n), make([]error, 16)
+	defer debug.SetGCPercent(debug.SetGCPercent(200))
 	var all sync.WaitGroup
 	for worker := range errs {
 		all.Go(func() {
@@ -38,21 +40,37 @@ func (s *site) subscribeAll(n int) []*eddy.Subscription[any] {
 	return subs
 }
 
-// Each subscription is to a list of its own, with one row. Edits are spread over
-// all the rows, and each is timed until its subscriber has the new result.
+// Each of a million rows is a list of its own. The table is the same for both
+// numbers of subscriptions, and so are the rows that are edited: the first thousand,
+// each until its subscriber has the new result, or any, of which few are in the cache.
 func BenchmarkEditAmongSubscriptions(b *testing.B) {
-	sizes(b, "subscriptions", []int{1000, 1_000_000}, func(b *testing.B, n int) {
-		s := open(b, list)
-		ids := s.fill(n, func(i int) item { return item{Group: strconv.Itoa(i)} })
+	const few, many, stride = 1000, 1_000_000, 7919
+	dir := b.TempDir()
+	s := declare(b, list).openIn(dir)
+	ids := s.fill(many, func(i int) item { return item{Group: strconv.Itoa(i)} })
+	s.must(s.db.Close())
+	edits := 0
+	// The many go first, which gives the store time to settle.
+	sizes(b, "subscriptions", []int{many, few}, func(b *testing.B, n int) {
+		s := declare(b, list).openIn(dir)
 		before := heapBytes()
 		subs := s.subscribeAll(n)
 		each := (heapBytes()-before)/float64(n) - 8 // for subs
-		s.time(func(i int) {
-			at := i * 7919 % n
-			s.set(ids[at], i)
-			s.next(subs[at])
+		start := s.cpu()                            // a large heap is collected too seldom to show in a loop
+		runtime.GC()
+		collection := s.cpu() - start
+		sizes(b, "edited", []int{few, many}, func(b *testing.B, edited int) {
+			s := s.within(b)
+			s.time(func(int) {
+				edits++
+				at := edits * stride % edited
+				if s.set(ids[at], edits); edited == few {
+					s.next(subs[at])
+				}
+			})
+			b.ReportMetric(each, "B/subscription-and-row")
+			b.ReportMetric(float64(collection), "cpu-ns/collection")
 		})
-		b.ReportMetric(each, "B/subscription-and-row")
 	})
 }
 

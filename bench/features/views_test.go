@@ -8,6 +8,11 @@ import (
 	"github.com/eddy/eddy"
 )
 
+// shaped makes the query of one group in a shape that is yet to be declared.
+func shaped[S any](shape *eddy.Shape[S, item]) body {
+	return func(s *site, _ *eddy.Reader, group string) (any, error) { return shape.List(s.byGroup.Eq(group)), nil }
+}
+
 // These views hold few rows or none, however many they cover.
 func BenchmarkView(b *testing.B) {
 	least := view(func(r eddy.Range[item]) eddy.View[*float64] { return r.Min("n") })
@@ -36,7 +41,7 @@ func BenchmarkEditUnderList(b *testing.B) {
 func BenchmarkEditUnderGroups(b *testing.B) {
 	sizes(b, "groups", []int{100, 50_000}, func(b *testing.B, n int) {
 		var tallies eddy.Shape[tally, item]
-		s := declare(b, view(func(r eddy.Range[item]) eddy.List[tally] { return tallies.List(r) }))
+		s := declare(b, shaped(&tallies))
 		tallies = eddy.NewShape[tally](s.items, eddy.Count("count"))
 		s.timeEdits(s.open().fill(n, numbered)[0], falling)
 	})
@@ -67,7 +72,7 @@ func BenchmarkEditUnderRareFilter(b *testing.B) {
 func BenchmarkEditSharedTarget(b *testing.B) {
 	sizes(b, "parents", []int{100, 10_000}, func(b *testing.B, n int) {
 		var children eddy.Shape[child, item]
-		s := declare(b, view(func(r eddy.Range[item]) eddy.List[child] { return children.List(r) }))
+		s := declare(b, shaped(&children))
 		children = eddy.NewShape[child](s.items, eddy.With("parent", eddy.ToOne(s.items, s.items, eddy.Join{From: "parent"})))
 		target := s.open().fill(1, func(int) item { return item{} })[0]
 		s.fill(n, func(int) item { return item{Group: "0", Parent: target} })
@@ -79,7 +84,7 @@ func BenchmarkEditSharedTarget(b *testing.B) {
 func BenchmarkEditRelatedRow(b *testing.B) {
 	sizes(b, "children", []int{500, 50_000}, func(b *testing.B, n int) {
 		var parents eddy.Shape[parent, item]
-		s := declare(b, view(func(r eddy.Range[item]) eddy.List[parent] { return parents.List(r) }))
+		s := declare(b, shaped(&parents))
 		s.items.Index("by_parent", "parent")
 		parents = eddy.NewShape[parent](s.items, eddy.With("children", eddy.ToMany(s.items, s.items, eddy.Join{To: "parent"})))
 		ids := s.open().fill(100, numbered)
