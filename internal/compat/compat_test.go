@@ -246,7 +246,7 @@ func write(t *testing.T, kept string) {
 func addOnce(t *testing.T, db *eddy.DB, row thing) wire.Receipt {
 	e, caller := engine.Of(db)
 	done := make(chan commit.Outcome, 1)
-	run := e.Once(stamp, -1, caller, e.Mutation("add", encode(t, row), caller))
+	run := e.Once(stamp, -1, false, caller, e.Mutation("add", encode(t, row), caller))
 	e.NewSequence().Submit(commit.Mutation{Run: run, Done: func(outcome commit.Outcome) { done <- outcome }})
 	outcome := <-done
 	must(t, outcome.Err)

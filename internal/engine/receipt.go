@@ -46,6 +46,8 @@ type ledger struct {
 	// Receipts below Floor may have been deleted, and there are none from Next on.
 	Floor int64 `json:"floor"`
 	Next  int64 `json:"next"`
+	// Lasting says that the client may resend at any age, so the ledger never goes.
+	Lasting bool `json:"lasting"`
 }
 
 // clientKey goes by subject and not by token, so receipts outlive a refresh.
@@ -64,8 +66,9 @@ func checkStamp(stamp wire.Stamp) error {
 
 // Once makes a mutation take effect once, however often its stamp is sent. The
 // outcome's value is a wire.Receipt, and its error is one that may pass. The
-// client no longer needs its receipts up to ackedThrough.
-func (e *Engine) Once(stamp wire.Stamp, ackedThrough int64, caller *live.Caller, run func(*commit.Tx) (any, error)) func(*commit.Tx) (any, error) {
+// client no longer needs its receipts up to ackedThrough. Unless lasting is set,
+// it resends nothing after wire.ResendTime.
+func (e *Engine) Once(stamp wire.Stamp, ackedThrough int64, lasting bool, caller *live.Caller, run func(*commit.Tx) (any, error)) func(*commit.Tx) (any, error) {
 	client := clientKey(stamp, caller)
 	return func(tx *commit.Tx) (any, error) {
 		if err := checkStamp(stamp); err != nil {
@@ -77,7 +80,7 @@ func (e *Engine) Once(stamp wire.Stamp, ackedThrough int64, caller *live.Caller,
 		if err != nil || known.Verdict != wire.Unknown {
 			return known, err
 		}
-		next := ledger{systemDoc{ID: client}, book.row.Floor, max(book.row.Next, stamp.Seq+1)}
+		next := ledger{systemDoc{ID: client}, book.row.Floor, max(book.row.Next, stamp.Seq+1), lasting}
 		if acked := min(ackedThrough, stamp.Seq-1); acked-next.Floor >= receiptBatch {
 			next.Floor = acked + 1
 		}
@@ -215,8 +218,8 @@ func (c *Call) forgetThrough(client string, seq int64) error {
 	if err != nil || !book.exists() || seq < book.row.Floor {
 		return err
 	}
-	next := ledger{systemDoc{ID: client}, seq + 1, max(book.row.Next, seq+1)}
-	if next.Floor == next.Next {
+	next := ledger{systemDoc{ID: client}, seq + 1, max(book.row.Next, seq+1), book.row.Lasting}
+	if next.Floor == next.Next && !next.Lasting {
 		next.systemDoc = c.engine.newDoc(client)
 	}
 	return c.keepLedger(book, next)

@@ -19,7 +19,7 @@ func send(db *eddy.DB, seq, acked int64, text string) <-chan commit.Outcome {
 	e, caller := engine.Of(db)
 	done := make(chan commit.Outcome, 1)
 	e.NewSequence().Submit(commit.Mutation{
-		Run:  e.Once(wire.Stamp{ClientID: "c", Seq: seq}, acked, caller, e.Mutation("note", value.String(text), caller)),
+		Run:  e.Once(wire.Stamp{ClientID: "c", Seq: seq}, acked, false, caller, e.Mutation("note", value.String(text), caller)),
 		Done: func(outcome commit.Outcome) { done <- outcome },
 	})
 	return done
@@ -103,4 +103,21 @@ func TestMutationThatIsAlwaysOutOfTimeFailsForGood(t *testing.T) {
 		wantVerdict(t, send(db, 0, -1, ""), wire.Failed, false)
 		wantVerdict(t, send(db, 0, -1, ""), wire.Failed, true)
 	})
+}
+
+func TestOnlyAClientThatStopsResendingIsForgotten(t *testing.T) {
+	for lasting, want := range map[bool]wire.Verdict{true: wire.Stale, false: wire.Applied} {
+		o := newOffice()
+		o.withDiary()
+		db := eddytest.Open(t, o.app)
+		e, caller := engine.Of(db)
+		done := make(chan commit.Outcome, 1)
+		run := e.Once(wire.Stamp{ClientID: "c"}, -1, lasting, caller, e.Mutation("note", value.String("late"), caller))
+		e.NewSequence().Submit(commit.Mutation{Run: run, Done: func(outcome commit.Outcome) { done <- outcome }})
+		wantVerdict(t, done, wire.Applied, false)
+		if far := time.Now().Add(time.Hour); e.ForgetClients(far, far) != nil {
+			t.Fatal("forgetting failed")
+		}
+		wantVerdict(t, send(db, 0, -1, "late"), want, false)
+	}
 }

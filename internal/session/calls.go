@@ -78,6 +78,8 @@ type mutation struct {
 	// cut, if not nil, is shared by a batch. It is set by the first transient failure,
 	// after which the batch gets no more responses.
 	cut *bool
+	// lasting says that the client has no limit on how late it resends.
+	lasting bool
 	// wrap, if not nil, goes around the function, inside its receipt.
 	wrap func(runner) runner
 	// relay, if not nil, is also given the response, before any step can show the write. It must not block.
@@ -109,7 +111,7 @@ func (m mutation) apply(s *Session) bool {
 	case refusal != nil:
 		run = func(*commit.Tx) (any, error) { return nil, refusal }
 	case stamped:
-		run = backend.Once(stamp, ackedThrough, caller, run)
+		run = backend.Once(stamp, ackedThrough, m.lasting, caller, run)
 	}
 	switch {
 	case m.order != nil && stamped:

@@ -179,7 +179,7 @@ var errClaimed = eddytype.Errorf(eddytype.CodeForbidden, "this mutation has alre
 // but a Convex client sends a mutation again as whoever it is by then.
 func (h *Host) claiming(stamp wire.Stamp, run runner) runner {
 	stamp.ClientID = "claim:" + stamp.ClientID
-	claim := h.Backend.Once(stamp, -1, h.Anonymous, func(*commit.Tx) (any, error) { return value.Null, nil })
+	claim := h.Backend.Once(stamp, -1, false, h.Anonymous, func(*commit.Tx) (any, error) { return value.Null, nil })
 	return func(tx *commit.Tx) (any, error) {
 		outcome, err := claim(tx)
 		if err != nil {

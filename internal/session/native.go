@@ -42,14 +42,14 @@ func (n *native) decode(s *Session, text []byte) error {
 	case wire.TypeModifyQuerySet:
 		s.enqueueModification((*modification)(&m.QuerySetChange))
 	case wire.TypeMutation:
-		s.enqueue(mutation{Call: &m.Call, order: kept})
+		s.enqueue(mutation{Call: &m.Call, order: kept, lasting: !n.chain.Patches})
 	case wire.TypeMutationBatch:
 		if kept == nil {
 			kept = new(order)
 		}
 		cut := new(bool)
 		for i := range m.Entries {
-			s.enqueue(mutation{Call: &m.Entries[i], order: kept, cut: cut})
+			s.enqueue(mutation{Call: &m.Entries[i], order: kept, cut: cut, lasting: !n.chain.Patches})
 		}
 	case wire.TypeAction:
 		s.enqueue(action{&m.Call})

@@ -28,7 +28,7 @@ type Backend interface {
 	NewSequence() *commit.Sequence
 	Request(function string, args value.JSON, caller *live.Caller) live.Request
 	Mutation(function string, args value.JSON, caller *live.Caller) func(*commit.Tx) (any, error)
-	Once(stamp wire.Stamp, ackedThrough int64, caller *live.Caller, run func(*commit.Tx) (any, error)) func(*commit.Tx) (any, error)
+	Once(stamp wire.Stamp, ackedThrough int64, lasting bool, caller *live.Caller, run func(*commit.Tx) (any, error)) func(*commit.Tx) (any, error)
 	Verdicts(held, acked []wire.Stamp, caller *live.Caller) func(*commit.Tx) (any, error)
 	Unheard(clientID string, since int64, caller *live.Caller) func(*commit.Tx) (any, error)
 	Action(ctx context.Context, function string, args value.JSON, caller *live.Caller) (value.JSON, error)

@@ -166,10 +166,11 @@ func (v visitor) querySet() string {
 	return `{"type":"ModifyQuerySet","remove":[],"add":[` + v.subscriptions(`{"queryId":%d,"udfPath":%q,"args":%s}`) + "]}"
 }
 
+// stamped draws from a fixed set of browsers, since the server never forgets such a client's id.
 func (v visitor) stamped() func(seq int) string {
-	id := v.text(26)
+	id, first := fmt.Sprint("browser", v.IntN(200)), int(time.Now().UnixMicro())
 	return func(seq int) string {
-		return fmt.Sprintf(`{"type":"Mutation","requestId":"%d","udfPath":"send","args":%s,"clientId":%q,"seq":%[1]d}`, seq, encoded(v.write()), id)
+		return fmt.Sprintf(`{"type":"Mutation","requestId":"%d","udfPath":"send","args":%s,"clientId":%q,"seq":%[1]d}`, first+seq, encoded(v.write()), id)
 	}
 }
 
