@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -147,12 +148,8 @@ func (c *witnessed) received(message *wire.ServerMessage) error {
 		return c.step(message)
 	case wire.TypeMutationResponse:
 		return c.answered(message)
-	case wire.TypeAuthAck:
-		if c.subject = ""; message.Subject != nil {
-			c.subject = *message.Subject
-		}
-	case wire.TypeAuthError:
-		c.subject = ""
+	case wire.TypeAuthAck, wire.TypeAuthError:
+		c.become(*cmp.Or(message.Subject, new("")))
 	case wire.TypeFatalError:
 		return errors.New("the server gave up on it")
 	}

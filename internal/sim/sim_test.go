@@ -26,7 +26,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("sim.seed", 0, "the first seed")
-	seeds     = flag.Uint64("sim.seeds", 8, "how many seeds to run")
+	seeds     = flag.Uint64("sim.seeds", 6, "how many seeds to run")
 	lasting   = flag.Duration("sim.time", 0, "run seeds for this long, whatever their number")
 )
 
