@@ -22,9 +22,9 @@ func (f *fixture) follow(arg string) *live.Follower {
 	return follower
 }
 
-// next returns the follower's next result, or its error if there is none within d.
-func (f *fixture) next(follower *live.Follower, d time.Duration) string {
-	ctx, cancel := context.WithTimeout(f.Context(), d)
+// next returns the follower's next result, or its error if there is none within a second.
+func (f *fixture) next(follower *live.Follower) string {
+	ctx, cancel := context.WithTimeout(f.Context(), time.Second)
 	defer cancel()
 	_, next, err := follower.Next(ctx)
 	if err != nil {
@@ -37,12 +37,12 @@ func TestFollowerAtRestKeepsItsQuery(t *testing.T) {
 	withFixture(t, eddy.Limits{}, func(f *fixture) {
 		f.query = f.list
 		follower := f.follow("a")
-		f.equal("first", f.next(follower, time.Second), "[]")
+		f.equal("first", f.next(follower), "[]")
 		time.Sleep(time.Hour)
 		f.send("a", "x")
 		f.send("a", "y")
-		f.equal("newest", f.next(follower, time.Second), `[{"body":"x"},{"body":"y"}]`)
-		f.equal("nothing new", f.next(follower, time.Second), context.DeadlineExceeded.Error())
+		f.equal("newest", f.next(follower), `[{"body":"x"},{"body":"y"}]`)
+		f.equal("nothing new", f.next(follower), context.DeadlineExceeded.Error())
 		f.ran(1)
 		_, queries, subscriptions := f.hub.Totals()
 		f.equal("totals", [2]int{queries, subscriptions}, [2]int{1, 1})
@@ -71,10 +71,10 @@ func TestImpatientFollowerGetsASlowResultUnderSteadyWrites(t *testing.T) {
 		follower := f.follow("a")
 		defer follower.Close()
 		for range 3 {
-			f.equal("too soon", f.next(follower, time.Second), context.DeadlineExceeded.Error())
+			f.equal("too soon", f.next(follower), context.DeadlineExceeded.Error())
 			f.send("a", "x")
 		}
-		f.equal("count", f.next(follower, time.Second), "0")
+		f.equal("count", f.next(follower), "0")
 		f.ran(1)
 	})
 }
@@ -92,7 +92,7 @@ func TestASubscriptionTakesUnderAKilobyte(t *testing.T) {
 				before := heapBytes()
 				for i := range followers {
 					followers[i] = f.follow(strconv.Itoa(i))
-					f.next(followers[i], time.Second)
+					f.next(followers[i])
 				}
 				if each := (heapBytes() - before) / int64(len(followers)); each >= 1000 {
 					t.Errorf("each takes %d bytes", each)

@@ -132,11 +132,12 @@ func (p *Part) compose(item *link, sameRow bool) result.Node {
 		if before != nil && len(values) < len(before.Values) {
 			node = before.Values[len(values)]
 		}
-		if member.Join != query.NoJoin {
+		switch {
+		case member.Join != query.NoJoin:
 			node = item.children[member.Join].node
-		} else if sameRow {
+		case sameRow:
 			node = before.Values[i]
-		} else {
+		default:
 			node = reuse(node, fields[i].Type.AppendProjection(buf[:0], item.row.Member(member.Source)))
 		}
 		if at := len(values); fields[i].OmitNil && result.Same(node, result.Null) {
