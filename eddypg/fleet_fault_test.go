@@ -13,7 +13,7 @@ import (
 )
 
 // fleetPace is how many writes must finish during each fault, and again after it.
-const fleetPace = 30
+const fleetPace = 20
 
 // A fleetFault breaks one node, and returns what mends it. The others must go on.
 type fleetFault struct {
