@@ -59,10 +59,11 @@ func (l *loader) flush() error {
 	if err != nil {
 		return err
 	}
-	wanted, last := make(map[string]bool, len(l.batch)), ""
-	for _, row := range l.batch {
+	wanted, last := make(map[string]*Row, len(l.batch)), ""
+	for i := range l.batch {
+		row := &l.batch[i]
 		key := t.RowKey(row.ID)
-		wanted[key], last = true, max(last, key)
+		wanted[key], last, row.New = row, max(last, key), key >= l.done[t.Name] // unless clear meets it
 	}
 	if err := l.clear(t, last+"\x00", wanted); err != nil {
 		return err
@@ -89,12 +90,15 @@ func (l *loader) finish() error {
 }
 
 // clear deletes the rows of t that are not wanted, from where it left off up to end.
-func (l *loader) clear(t *store.Table, end string, wanted map[string]bool) error {
+// It marks the others as not new.
+func (l *loader) clear(t *store.Table, end string, wanted map[string]*Row) error {
 	for start := max(l.done[t.Name], t.ByID().Prefix); start < end; l.done[t.Name] = start {
 		var changes []*store.Change
 		rows, size := store.State{Snapshot: l.now}.Scan(t.ByID(), store.Interval{Start: start, End: end}, false), 0
 		for start = end; start == end && rows.Next(); {
-			if !wanted[rows.Key] {
+			if row := wanted[rows.Key]; row != nil {
+				row.New = false
+			} else {
 				changes, size = append(changes, t.NewChange(rows.Row, "")), size+len(rows.Row.JSON)
 			}
 			if len(changes) >= loadStepRows || size >= loadStepBytes {
