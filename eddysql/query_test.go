@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -285,4 +286,13 @@ func TestAnApplicationWithoutSQLCompilesNoSQLite(t *testing.T) {
 	if deps := string(out); !strings.Contains(deps, "pebble") || strings.Contains(deps, "sqlite") {
 		t.Fatalf("the dependencies are:\n%s", deps)
 	}
+}
+
+// Going backwards, Pebble reuses the memory of the entries that point to such rows.
+func TestADescendingScanOfLargeRowsGivesEachOnce(t *testing.T) {
+	w := declare(t).open()
+	w.exec(`INSERT INTO messages (room, body) SELECT 'r', ? FROM (`+series+`)`, strings.Repeat("x", 3000), 1000)
+	down := query[string](w, `SELECT _id FROM messages ORDER BY _creationTime DESC`) // while no row is cached
+	slices.Reverse(down)
+	equal(t, down, query[string](w, `SELECT _id FROM messages ORDER BY _creationTime`))
 }

@@ -49,6 +49,9 @@ func (f *Follower) Next(ctx context.Context) (last, next *result.Version, err er
 		if h.closed() {
 			return nil, nil, context.Cause(h.ctx)
 		}
+		if f.query != nil && f.query.outcome == nil { // it has to run, and the clock may have stood still
+			h.freshenClock()
+		}
 		sub := f.attend()
 		if next = h.lapse; next == nil {
 			if _, ok := sub.watcher.next(nil); ok {

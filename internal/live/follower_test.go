@@ -121,3 +121,14 @@ func TestCountsAreKeptForTheLatestQueriesOnly(t *testing.T) {
 		f.equal("runs in all", counts.Rerun, 40)
 	})
 }
+
+func TestFollowerThatAsksLateGetsThePresentClock(t *testing.T) {
+	withFixture(t, eddy.Limits{}, func(f *fixture) {
+		f.query = func(q *eddy.Reader, _ string) (any, error) { return q.Now(time.Minute).Unix(), nil }
+		follower := f.follow("")
+		for range 3 {
+			f.equal("clock", f.next(follower), strconv.FormatInt(time.Now().Truncate(time.Minute).Unix(), 10))
+			time.Sleep(10 * time.Minute)
+		}
+	})
+}

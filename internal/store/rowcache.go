@@ -1,6 +1,7 @@
 package store
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -61,13 +62,15 @@ func (c *rowCache) forget(changes []*Change) {
 func (c *rowCache) get(key string, version int64, read func() (Row, error)) (Row, error) {
 	c.allocate.Do(func() { c.slots = make([]atomic.Pointer[cachedRow], rowCacheSlots) })
 	hash := xxh3.HashString(key)
-	slot, written := &c.slots[hash%rowCacheSlots], c.written[hash%uint64(len(c.written))].Load()
-	if known := slot.Load(); known != nil && known.key == key && written <= min(known.version, version) {
+	slot := &c.slots[hash%rowCacheSlots]
+	known := slot.Load() // first, so that written covers every write that it has seen
+	written := c.written[hash%uint64(len(c.written))].Load()
+	if known != nil && known.key == key && written <= min(known.version, version) {
 		return known.row, nil
 	}
 	row, err := read()
 	if err == nil && row.Exists() && written <= version && len(row.JSON)+len(row.stored) <= maxCachedRow {
-		c.put(slot, &cachedRow{key, row, version})
+		c.put(slot, &cachedRow{strings.Clone(key), row, version}) // the key may be borrowed
 	}
 	return row, err
 }
